@@ -1,0 +1,26 @@
+//! Every decision that fairq makes. No I/O and no clock: events and the time go in, decisions come out.
+
+mod config;
+mod decision;
+mod engine;
+pub mod fleet;
+mod ids;
+mod input;
+pub mod labels;
+mod report;
+mod resources;
+pub mod shares;
+mod slab;
+mod time;
+
+pub use config::*;
+pub use decision::*;
+pub use engine::Engine;
+pub use ids::*;
+pub use input::*;
+pub use report::*;
+pub use resources::*;
+pub use time::Time;
+
+/// A short string that is cheap to copy.
+pub type Name = smol_str::SmolStr;

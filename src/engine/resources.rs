@@ -1,0 +1,273 @@
+//! Exact amounts of named resources.
+
+use std::ops::{AddAssign, BitAnd, BitOr, BitOrAssign, SubAssign};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Name;
+
+/// Millicores for `cpu`, whole units for the rest. One input is at most `MAX_AMOUNT`, so no sum can wrap.
+pub type Amount = i128;
+
+/// Larger inputs are clamped to this, as Kubernetes does.
+pub const MAX_AMOUNT: Amount = i64::MAX as Amount;
+
+/// Amounts by resource name, as they enter and leave the engine.
+pub type ResourceList = Vec<(Name, Amount)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResourceId(pub u32);
+
+impl ResourceId {
+    pub const CPU: Self = Self(0);
+    pub const MEMORY: Self = Self(1);
+    pub const PODS: Self = Self(2);
+}
+
+/// Gives each resource name a small number.
+#[derive(Clone, Debug)]
+pub struct ResourceNames {
+    names: Vec<Name>,
+    ids: FxHashMap<Name, ResourceId>,
+}
+
+impl Default for ResourceNames {
+    fn default() -> Self {
+        let mut table = Self { names: Vec::new(), ids: FxHashMap::default() };
+        for name in ["cpu", "memory", "pods"] {
+            table.id(&Name::new_static(name));
+        }
+        table
+    }
+}
+
+impl ResourceNames {
+    pub fn id(&mut self, name: &Name) -> ResourceId {
+        if let Some(&id) = self.ids.get(name) {
+            return id;
+        }
+        let id = ResourceId(self.names.len() as u32);
+        self.names.push(name.clone());
+        self.ids.insert(name.clone(), id);
+        id
+    }
+
+    pub fn name(&self, id: ResourceId) -> &Name {
+        &self.names[id.0 as usize]
+    }
+
+    pub fn resources(&mut self, list: &[(Name, Amount)]) -> Resources {
+        list.iter().map(|(name, amount)| (self.id(name), (*amount).clamp(0, MAX_AMOUNT))).collect()
+    }
+
+    /// The amounts, sorted by name.
+    pub fn list(&self, amounts: impl IntoIterator<Item = (ResourceId, Amount)>) -> ResourceList {
+        let mut list: ResourceList =
+            amounts.into_iter().map(|(id, amount)| (self.name(id).clone(), amount)).collect();
+        list.sort();
+        list
+    }
+}
+
+/// A set of resources. Those past the 63rd name share one bit, so membership errs towards yes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResourceSet(u64);
+
+impl ResourceSet {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn of(id: ResourceId) -> Self {
+        Self(1 << id.0.min(63))
+    }
+
+    pub fn contains(self, id: ResourceId) -> bool {
+        self.intersects(Self::of(id))
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl BitOr for ResourceSet {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for ResourceSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl BitAnd for ResourceSet {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl FromIterator<ResourceId> for ResourceSet {
+    fn from_iter<I: IntoIterator<Item = ResourceId>>(ids: I) -> Self {
+        ids.into_iter().fold(Self::default(), |set, id| set | Self::of(id))
+    }
+}
+
+/// Packed, because aligning the amount would add three fifths to every account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(4))]
+struct Entry {
+    id: ResourceId,
+    amount: Amount,
+}
+
+/// An amount of every resource, where absent means zero. Sorted, and holds no zeros.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources(SmallVec<[Entry; 4]>);
+
+impl Clone for Resources {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
+
+impl Resources {
+    pub const fn new() -> Self {
+        Self(SmallVec::new_const())
+    }
+
+    pub fn get(&self, id: ResourceId) -> Amount {
+        self.0.iter().find(|entry| entry.id == id).map_or(0, |entry| entry.amount)
+    }
+
+    pub fn add(&mut self, id: ResourceId, amount: Amount) {
+        let at = self.0.iter().position(|entry| entry.id >= id).unwrap_or(self.0.len());
+        match self.0.get_mut(at) {
+            Some(entry) if entry.id == id => {
+                entry.amount += amount;
+                if entry.amount == 0 {
+                    self.0.remove(at);
+                }
+            }
+            _ if amount != 0 => self.0.insert(at, Entry { id, amount }),
+            _ => {}
+        }
+    }
+
+    pub fn set(&mut self, id: ResourceId, amount: Amount) {
+        self.add(id, amount - self.get(id));
+    }
+
+    /// Adds `other`, `times` times; a negative number takes it away.
+    pub fn add_times(&mut self, other: &Self, times: Amount) {
+        for (id, amount) in other.iter() {
+            self.add(id, amount * times);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ResourceId, Amount)> + '_ {
+        self.0.iter().map(|entry| (entry.id, entry.amount))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Which resources are there.
+    pub fn kind(&self) -> ResourceSet {
+        self.iter().map(|(id, _)| id).collect()
+    }
+
+    /// Whether `room` has enough of everything here. What is not asked for may be overdrawn there.
+    pub fn fits_in(&self, room: &Self) -> bool {
+        self.iter().all(|(id, amount)| amount <= room.get(id))
+    }
+
+    /// The lesser of each resource. Both sides must be free of negative amounts.
+    pub fn min(&self, other: &Self) -> Self {
+        self.iter().map(|(id, amount)| (id, amount.min(other.get(id)))).collect()
+    }
+
+    /// The greater of each resource. Both sides must be free of negative amounts.
+    pub fn max(&self, other: &Self) -> Self {
+        let mut greater = self.clone();
+        greater += &other.beyond(self);
+        greater
+    }
+
+    /// How far each resource exceeds `other`, or zero.
+    pub fn beyond(&self, other: &Self) -> Self {
+        self.iter().map(|(id, amount)| (id, (amount - other.get(id)).max(0))).collect()
+    }
+}
+
+impl AddAssign<&Resources> for Resources {
+    fn add_assign(&mut self, other: &Self) {
+        other.iter().for_each(|(id, amount)| self.add(id, amount));
+    }
+}
+
+impl SubAssign<&Resources> for Resources {
+    fn sub_assign(&mut self, other: &Self) {
+        other.iter().for_each(|(id, amount)| self.add(id, -amount));
+    }
+}
+
+impl FromIterator<(ResourceId, Amount)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (ResourceId, Amount)>>(amounts: I) -> Self {
+        let mut sum = Self::new();
+        amounts.into_iter().for_each(|(id, amount)| sum.add(id, amount));
+        sum
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Resources> for Resources {
+    fn sum<I: Iterator<Item = &'a Resources>>(parts: I) -> Self {
+        parts.flat_map(Resources::iter).collect()
+    }
+}
+
+/// Upper bounds, where absent means unlimited and zero means none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Limits(Vec<(ResourceId, Amount)>);
+
+impl Limits {
+    pub fn get(&self, id: ResourceId) -> Option<Amount> {
+        self.iter().find(|&(limited, _)| limited == id).map(|(_, limit)| limit)
+    }
+
+    /// Lowers the limit on `id` to `limit`, unless it is lower already.
+    pub fn tighten(&mut self, id: ResourceId, limit: Amount) {
+        match self.0.binary_search_by_key(&id, |&(limited, _)| limited) {
+            Ok(at) => self.0[at].1 = self.0[at].1.min(limit),
+            Err(at) => self.0.insert(at, (id, limit)),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ResourceId, Amount)> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl FromIterator<(ResourceId, Amount)> for Limits {
+    fn from_iter<I: IntoIterator<Item = (ResourceId, Amount)>>(bounds: I) -> Self {
+        let mut limits = Self::default();
+        bounds.into_iter().for_each(|(id, limit)| limits.tighten(id, limit));
+        limits
+    }
+}
