@@ -1,1 +1,4 @@
+//! fairq's command line, and everything between the API server and the engine.
 
+pub mod cli;
+pub mod cluster;
