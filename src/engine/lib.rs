@@ -12,6 +12,7 @@ mod resources;
 pub mod shares;
 mod slab;
 mod time;
+pub mod world;
 
 pub use config::*;
 pub use decision::*;
