@@ -1,0 +1,9 @@
+//! fairq against a real API server. All topics form one binary, so that they share control planes.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "helpers of tests fail as tests do"
+)]
+
+mod harness;
