@@ -1,5 +1,6 @@
 //! fairq's command line, and everything between the API server and the engine.
 
+pub mod api;
 pub mod cli;
 pub mod cluster;
 pub mod output;
