@@ -1,14 +1,53 @@
 //! The arithmetic of sharing: pure functions from settings and demand to amounts.
 //!
 //! A queue is an index into a list that has `root` first and each parent before its children.
-#![allow(unused_variables)]
+//!
+//! `entitlement` works out what the settings give, and `pool` the fair shares, both with the rules in
+//! `guarantee`. `pool` drives the progressive `filling`. Sums are in floats until `rounding`.
+
+mod capacity;
+mod entitlement;
+mod filling;
+mod guarantee;
+mod pool;
+mod rounding;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tournament;
+mod tree;
 
 use crate::*;
+use tree::Tree;
+
+/// Floats that differ by less than this part of themselves are taken as equal.
+const TOLERANCE: f64 = 1e-12;
 
 /// What the settings give each queue in a cluster of this size, whatever the demand.
 #[derive(Clone, Debug, Default)]
 pub struct Entitlements {
     pub queues: Vec<Entitlement>,
+    tree: Tree,
+    settings: Vec<Settings>,
+    pool_sizes: Vec<Resources>,
+    /// Every resource that some guarantee names.
+    guaranteed: Vec<ResourceId>,
+}
+
+/// What sharing needs to know of a queue, beside its `Entitlement`.
+#[derive(Clone, Debug, Default)]
+struct Settings {
+    /// The guarantee that names no pool. A zero is kept, as it is not the same as naming nothing.
+    guarantee: Limits,
+    /// How many users are served at a time.
+    batch: usize,
+    pools: Vec<PoolSettings>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct PoolSettings {
+    weight: f64,
+    guarantee: Limits,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -77,7 +116,7 @@ impl Entitlements {
         pools: &[(Name, Resources)],
         names: &mut ResourceNames,
     ) -> Self {
-        todo!()
+        entitlement::entitle(queues, pools, names)
     }
 
     /// Fair shares in one pool. `elsewhere` is what each queue's subtree holds in the other pools.
@@ -88,6 +127,20 @@ impl Entitlements {
         users: &[User],
         demands: &[Demand],
     ) -> PoolShares {
-        todo!()
+        pool::Pool::new(self, pool, elsewhere, users, demands).share()
     }
+}
+
+/// Keeps a weight where no product or quotient of it can overflow. Zero stays zero.
+fn bounded_weight(weight: f64) -> f64 {
+    if weight > 0.0 { weight.clamp(1e-12, 1e12) } else { 0.0 }
+}
+
+/// Most amounts fit 64 bits, which convert many times faster.
+fn float(amount: Amount) -> f64 {
+    #[cold]
+    fn wide(amount: Amount) -> f64 {
+        amount as f64
+    }
+    i64::try_from(amount).map_or_else(|_| wide(amount), |narrow| narrow as f64)
 }

@@ -1,0 +1,104 @@
+//! Which of a node's children has the next event, and how fast they grow together.
+//!
+//! The sum is made afresh along one path at each change. A running total would be cheaper, but taking a large
+//! weight out of it would wipe out a small one.
+
+use super::table::Table;
+
+/// When a child next needs attention.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    /// Only the children of the highest tier grow. Zero is for those that are done.
+    pub tier: u32,
+    pub lane: u32,
+    pub level: f64,
+}
+
+impl Turn {
+    pub const NEVER: Self = Self { tier: 0, lane: 0, level: 0.0 };
+
+    fn is_after(self, other: Self) -> bool {
+        (other.tier, self.lane, self.level) > (self.tier, other.lane, other.level)
+    }
+}
+
+/// One node's part of the `Tournaments`: a binary heap's layout, with the children as its leaves.
+#[derive(Clone, Copy)]
+pub struct Bracket {
+    base: usize,
+    children: usize,
+}
+
+impl Bracket {
+    pub fn new(children_before: usize, children: usize) -> Self {
+        Self { base: 2 * children_before, children }
+    }
+}
+
+pub struct Tournaments {
+    turns: Vec<Turn>,
+    paces: Table,
+}
+
+impl Tournaments {
+    pub fn new(nodes: usize, width: usize) -> Self {
+        Self { turns: vec![Turn::NEVER; 2 * nodes], paces: Table::new(2 * nodes, width, 0.0) }
+    }
+
+    /// The first turn, and the pace of its tier.
+    pub fn first(&self, bracket: Bracket) -> (Turn, &[f64]) {
+        (self.turns[bracket.base + 1], &self.paces[bracket.base + 1])
+    }
+
+    pub fn tier(&self, bracket: Bracket, seat: usize) -> u32 {
+        self.turns[bracket.base + bracket.children + seat].tier
+    }
+
+    /// Call `replay` or `replay_all` afterwards.
+    pub fn enter(&mut self, bracket: Bracket, seat: usize, turn: Turn, pace: &[f64], times: f64) {
+        let at = bracket.base + bracket.children + seat;
+        self.turns[at] = turn;
+        self.paces[at].iter_mut().zip(pace).for_each(|(scaled, pace)| *scaled = pace * times);
+    }
+
+    pub fn replay(&mut self, bracket: Bracket, seat: usize) {
+        let mut round = (bracket.children + seat) / 2;
+        while round > 0 {
+            self.play(bracket, round);
+            round /= 2;
+        }
+    }
+
+    pub fn replay_all(&mut self, bracket: Bracket) {
+        (1..bracket.children).rev().for_each(|round| self.play(bracket, round));
+    }
+
+    /// Adds the seats whose turn is not after `until`.
+    pub fn collect_due(&self, bracket: Bracket, until: Turn, seats: &mut Vec<usize>) {
+        self.collect_below(bracket, 1, until, seats);
+    }
+
+    fn collect_below(&self, bracket: Bracket, round: usize, until: Turn, seats: &mut Vec<usize>) {
+        if round >= bracket.children {
+            return seats.push(round - bracket.children);
+        }
+        for side in [2 * round, 2 * round + 1] {
+            if !self.turns[bracket.base + side].is_after(until) {
+                self.collect_below(bracket, side, until, seats);
+            }
+        }
+    }
+
+    fn play(&mut self, bracket: Bracket, round: usize) {
+        let (at, below) = (bracket.base + round, bracket.base + 2 * round);
+        let (left, right) = (self.turns[below], self.turns[below + 1]);
+        self.turns[at] = if left.is_after(right) { right } else { left };
+        let counts = |side: Turn, other: Turn| if side.tier >= other.tier { 1.0 } else { 0.0 };
+        let (left, right) = (counts(left, right), counts(right, left));
+        let (sum, sides) = self.paces.pair(at, below);
+        let (left_pace, right_pace) = sides.split_at(sum.len());
+        for ((sum, left_pace), right_pace) in sum.iter_mut().zip(left_pace).zip(right_pace) {
+            *sum = left * left_pace + right * right_pace;
+        }
+    }
+}
