@@ -1,0 +1,226 @@
+//! The benchmarks themselves.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use fairq_engine::world::{Call, Life, Work, World};
+use fairq_engine::*;
+use nix::sys::resource::UsageWho::{RUSAGE_CHILDREN, RUSAGE_SELF};
+
+use crate::cluster::{self, NODES, PODS, PODS_AN_APPLICATION};
+use crate::meter::{Metered, cpu_time, peak_memory, timed};
+use crate::{Outcome, Row};
+
+/// Events are made, and bindings asked for, this many at a time.
+const BATCH: usize = 500;
+const MIB: f64 = (1 << 20) as f64;
+
+fn milliseconds(time: Duration) -> String {
+    format!("{:.1} ms", time.as_secs_f64() * 1e3)
+}
+
+fn rates(measure: &str, metered: &Metered) -> Vec<Row> {
+    let rate = |time: Duration| format!("{:.0} /s", metered.bindings as f64 / time.as_secs_f64());
+    vec![
+        (format!("{measure}, deciding"), rate(metered.stepping), "100,000 /s"),
+        ("the same, with every event that the pods cause".into(), rate(metered.total()), ""),
+    ]
+}
+
+fn apply_all(metered: &mut Metered, events: impl Iterator<Item = Event>, now: Time) -> Outcome<()> {
+    let mut calls = events.map(|event| Call::Apply(event, now)).peekable();
+    while calls.peek().is_some() {
+        metered.make(calls.by_ref().take(BATCH).collect())?;
+    }
+    Ok(())
+}
+
+/// Binds a backlog that fills nine tenths of the cluster. Nothing but the engine keeps the pods.
+fn bind_backlog(scale: usize) -> Outcome<Metered> {
+    let mut metered = Metered::new(Engine::new(Config::default()));
+    let mut now = Time(0);
+    let pods = (0..PODS * scale)
+        .map(|index| Event::Pod(cluster::uid(index), Some(Box::new(cluster::pod(index)))));
+    apply_all(&mut metered, cluster::objects(NODES * scale, 64).chain(pods), now)?;
+    loop {
+        let decisions = metered.make(vec![Call::Step(now, BATCH)])?;
+        let has_more = metered.engine.has_more_to_bind();
+        // As fast as the target: 100,000 a second.
+        now = now + Duration::from_micros(10 * BATCH as u64);
+        let echoes = decisions.into_iter().filter_map(|decision| {
+            let Decision::Bind(Binding { pod, node, stamp, .. }) = decision else { return None };
+            let bound = Pod {
+                annotations: stamp.annotations().into_iter().collect(),
+                node: Some(node),
+                phase: Phase::Running,
+                started: Some(now),
+                ..cluster::pod(cluster::index_of(&pod.uid)?)
+            };
+            Some(Event::Pod(pod.uid, Some(Box::new(bound))))
+        });
+        apply_all(&mut metered, echoes, now)?;
+        if !has_more {
+            break;
+        }
+    }
+    // A few pods may be over their queue's cap.
+    if metered.bindings < PODS * scale * 99 / 100 {
+        return Err(format!("only {} of {} pods were bound", metered.bindings, PODS * scale).into());
+    }
+    Ok(metered)
+}
+
+pub fn backlog() -> Outcome<Vec<Row>> {
+    Ok(rates("placements from a backlog of 150,000, 5,000 nodes, 1,000 queues", &bind_backlog(1)?))
+}
+
+pub fn memory() -> Outcome<Vec<Row>> {
+    bind_backlog(1)?.engine.observe(Time(60_000));
+    let peak = format!("{:.0} MiB", peak_memory(RUSAGE_SELF)? / MIB);
+    Ok(vec![("peak resident memory, 150,000 pods on 5,000 nodes".into(), peak, "250 MiB")])
+}
+
+pub fn scale() -> Outcome<Vec<Row>> {
+    let per_pod = |scale| -> Outcome<[f64; 2]> {
+        let time = bind_backlog(scale)?.total().as_secs_f64() * 1e6;
+        Ok([time, peak_memory(RUSAGE_SELF)?].map(|figure| figure / (PODS * scale) as f64))
+    };
+    let (small, large) = (per_pod(1)?, per_pod(10)?);
+    let row = |at: usize, what, unit, decimals: usize| {
+        let (small, large) = (small[at], large[at]);
+        let growth = large / small;
+        let result = format!("{growth:.2}× ({small:.decimals$} to {large:.decimals$} {unit})");
+        (format!("{what} per pod at ten times the pods and nodes"), result, "2×")
+    };
+    Ok(vec![row(0, "time", "µs", 1), row(1, "memory", "bytes", 0)])
+}
+
+fn world_of(cores: Amount) -> World {
+    let mut world = World::new(Config::default(), Time(0));
+    cluster::objects(NODES, cores).for_each(|event| world.apply(event));
+    world
+}
+
+fn submit(world: &mut World, application: usize, life: impl Fn(usize) -> Life) {
+    let first = application * PODS_AN_APPLICATION;
+    let lives = (first..first + PODS_AN_APPLICATION).map(life).collect();
+    world.submit([Work { template: cluster::pod(first), lives }]);
+}
+
+/// A full cluster, where 10,000 applications have asked for nearly twice what there is.
+fn full_world() -> World {
+    let mut world = world_of(32);
+    for application in 0..PODS / PODS_AN_APPLICATION {
+        submit(&mut world, application, |_| Life::default());
+    }
+    world.run_for(Duration::from_secs(5));
+    world
+}
+
+/// About 1,000 pods finish each second, which is what an API server can bind, and the engine
+/// steps ten times a second. Applications arrive to keep 100,000 pods waiting.
+pub fn churn() -> Outcome<Vec<Row>> {
+    const WAITING: usize = 100_000;
+    const TICK: Duration = Duration::from_millis(100);
+    let life = |index| {
+        Life::running_for(Duration::from_millis(1 + cluster::scramble(index) as u64 % 300_000))
+    };
+    let mut world = world_of(56);
+    world.knobs.tick = TICK;
+    let (mut applications, mut bound) = (0, PODS);
+    let mut tick = |world: &mut World| {
+        while applications * PODS_AN_APPLICATION < bound + WAITING {
+            submit(world, applications, life);
+            applications += 1;
+        }
+        if world.now() == Time(0) {
+            bound = 0;
+        }
+        world.watch_until(world.now() + TICK, |_, step| {
+            bound += step.decisions.iter().filter(|d| matches!(d, Decision::Bind(_))).count();
+        });
+    };
+    (0..200).for_each(|_| tick(&mut world));
+    let mut metered = Metered::new(world.engine().clone());
+    for _ in 0..800 {
+        metered.make(world.record(&mut tick))?;
+    }
+    Ok(rates("placements on a full cluster with 100,000 waiting", &metered))
+}
+
+pub fn shares() -> Outcome<Vec<Row>> {
+    const ROUNDS: u32 = 20;
+    let mut world = full_world();
+    let (mut engine, mut now) = (world.observe().clone(), world.now());
+    let mut after = |change: &dyn Fn(usize) -> Event| -> Outcome<String> {
+        let mut total = Duration::ZERO;
+        for event in (0..ROUNDS as usize).map(change) {
+            now = now + Duration::from_secs(1);
+            timed(&mut total, || {
+                engine.apply(event, now);
+                engine.observe(now);
+            })?;
+        }
+        Ok(milliseconds(total / ROUNDS))
+    };
+    let new_pod = |round| {
+        let index = PODS + round * PODS_AN_APPLICATION;
+        Event::Pod(cluster::uid(index), Some(Box::new(cluster::pod(index))))
+    };
+    let new_weight = |round| cluster::department(0, 1.0 + (round + 1) as f64 / 100.0);
+    let measure = "shares of 1,000 queues and 10,000 applications, after demand changes";
+    Ok(vec![
+        (measure.into(), after(&new_pod)?, "10 ms"),
+        ("the same, after a queue changes".into(), after(&new_weight)?, ""),
+    ])
+}
+
+pub fn preemption() -> Outcome<Vec<Row>> {
+    const NEWCOMERS: usize = 1_000;
+    let mut world = full_world();
+    let mut spec = QueueSpec::default();
+    spec.terms.guaranteed = vec![("cpu".into(), Portion::Absolute(NEWCOMERS as Amount * 2000))];
+    spec.preemption.guarantee_after = Some(Duration::from_secs(5));
+    world.apply(cluster::queue("newcomer".into(), spec));
+    let mut template = cluster::pod(PODS);
+    template.labels = [(labels::QUEUE, "newcomer")].into_iter().collect();
+    template.requests = vec![("cpu".into(), 2000), ("memory".into(), 4 << 30)];
+
+    let plan = |template: Pod| -> Outcome<String> {
+        let mut world = world.clone();
+        world.submit([Work::new(template, NEWCOMERS, Life::default())]);
+        world.run_for(Duration::from_secs(4));
+        let mut metered = Metered::new(world.engine().clone());
+        let calls = world.record(|world| drop(world.run_for(Duration::from_secs(20))));
+        let decisions = metered.make(calls)?;
+        let count = |is: fn(&Decision) -> bool| decisions.iter().filter(|d| is(d)).count();
+        let nominated = count(|d| matches!(d, Decision::Nominate { node: Some(_), .. }));
+        if nominated + metered.bindings < NEWCOMERS {
+            return Err(format!("room was planned for only {nominated} pods").into());
+        }
+        let victims = count(|d| matches!(d, Decision::Evict(_)));
+        Ok(format!("{} ({victims} victims)", milliseconds(metered.stepping)))
+    };
+    let annotations = [(labels::MIN_MEMBERS, NEWCOMERS.to_string())].into_iter().collect();
+    let gang = Pod { annotations, ..template.clone() };
+    Ok(vec![
+        ("planning room for 1,000 pods on 5,000 full nodes".into(), plan(template)?, "100 ms"),
+        ("the same, for one gang".into(), plan(gang)?, "100 ms"),
+    ])
+}
+
+/// Runs the release build of `fairq` that is beside this program's directory.
+pub fn day() -> Outcome<Vec<Row>> {
+    let program = std::env::current_exe()?.with_file_name("../fairq");
+    let scenario = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/simulate/day.yaml");
+    let run = Command::new(&program).arg("simulate").arg(scenario).output().map_err(|error| {
+        format!("cannot run {}, which `cargo build --release` makes: {error}", program.display())
+    })?;
+    if !run.status.success() {
+        return Err(String::from_utf8_lossy(&run.stderr).into());
+    }
+    let (time, memory) = (cpu_time(RUSAGE_CHILDREN)?, peak_memory(RUSAGE_CHILDREN)? / MIB);
+    let result = format!("{:.1} s ({memory:.0} MiB)", time.as_secs_f64());
+    Ok(vec![("`fairq simulate` of a day: 1,000 nodes, 1,000,000 pods".into(), result, "60 s")])
+}
