@@ -21,7 +21,7 @@ pub fn parse(text: &str) -> Result<Duration, DurationError> {
         let (number, after) = Decimal::split(rest).ok_or(DurationError)?;
         let unit = UNITS.iter().find_map(|&(name, size)| Some((after.strip_prefix(name)?, size)));
         let (after, size) = unit.ok_or(DurationError)?;
-        millis = millis.saturating_add(number.ceiling_times(0, size) as u64);
+        millis = millis.saturating_add(number.ceiling(0, size).try_into().unwrap_or(u64::MAX));
         rest = after;
     }
     Ok(Duration::from_millis(millis))

@@ -17,10 +17,18 @@ pub enum QuantityError {
 
 /// Millicores for `cpu` and whole units for the rest, rounded up and clamped as Kubernetes does.
 pub fn parse(resource: &str, text: &str) -> Result<Amount, QuantityError> {
+    parse_shifted(text, if resource == "cpu" { 3 } else { 0 }).map(|amount| amount.min(MAX_AMOUNT))
+}
+
+/// Thousandths of the unit, for sums that are rounded only at their end.
+pub fn parse_thousandths(text: &str) -> Result<Amount, QuantityError> {
+    parse_shifted(text, 3)
+}
+
+fn parse_shifted(text: &str, places: i64) -> Result<Amount, QuantityError> {
     let (number, suffix) = Decimal::split(text).ok_or(QuantityError::Malformed)?;
     let (tens, twos) = scale(suffix).ok_or(QuantityError::Malformed)?;
-    let tens = if resource == "cpu" { tens + 3 } else { tens };
-    match number.ceiling(tens, twos) {
+    match number.ceiling(tens + places, 1 << twos) {
         1.. if number.negative => Err(QuantityError::Negative),
         amount => Ok(amount),
     }
@@ -32,7 +40,7 @@ pub fn parse_portion(resource: &str, text: &str) -> Result<Portion, QuantityErro
         return parse(resource, text).map(Portion::Absolute);
     };
     let billionths = match Decimal::split(percent) {
-        Some((number, "")) if !number.negative => u32::try_from(number.ceiling(7, 0)).ok(),
+        Some((number, "")) if !number.negative => u32::try_from(number.ceiling(7, 1)).ok(),
         _ => None,
     };
     let billionths = billionths.filter(|&parts| parts <= Portion::WHOLE);
@@ -75,14 +83,11 @@ impl<'a> Decimal<'a> {
         (whole.len() + fraction.len() > 0).then_some((number, rest))
     }
 
-    /// Its magnitude × 10^`tens` × 2^`twos`, rounded up, and at most `MAX_AMOUNT`.
-    fn ceiling(&self, tens: i64, twos: u32) -> Amount {
-        self.ceiling_times(tens, 1 << twos)
-    }
-
-    pub(super) fn ceiling_times(&self, tens: i64, factor: u64) -> Amount {
+    /// Its magnitude × 10^`tens` × `factor`, rounded up, and at most a thousand times `MAX_AMOUNT`.
+    pub(super) fn ceiling(&self, tens: i64, factor: u64) -> Amount {
+        const MOST: Amount = MAX_AMOUNT * 1000;
         /// Shifting by this many places takes any number out of range, or below one.
-        const PLACES: i64 = 20;
+        const PLACES: i64 = 23;
         let count = (self.whole.len() + self.fraction.len()) as i64;
         let point = (self.whole.len() as i64 + tens).clamp(-PLACES, count + PLACES);
         let digit = |at: i64| {
@@ -91,15 +96,14 @@ impl<'a> Decimal<'a> {
             });
             digits.map_or(0, |digit| u64::from(digit - b'0'))
         };
-        let whole =
-            (0..point).fold(0u64, |sum, at| sum.saturating_mul(10).saturating_add(digit(at)));
+        let whole = (0..point).fold(0, |sum, at| MOST.min(sum * 10 + Amount::from(digit(at))));
         // Long multiplication of the fraction, from its last digit. A factor is at most 2^60.
         let (carry, inexact) = (point..count).rev().fold((0, false), |(carry, inexact), at| {
             let product = digit(at) * factor + carry;
             (product / 10, inexact || !product.is_multiple_of(10))
         });
-        let total = whole.saturating_mul(factor).saturating_add(carry + u64::from(inexact));
-        Amount::from(total).min(MAX_AMOUNT)
+        let fraction = Amount::from(carry + u64::from(inexact));
+        whole.saturating_mul(factor.into()).saturating_add(fraction).min(MOST)
     }
 }
 

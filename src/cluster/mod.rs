@@ -1,5 +1,6 @@
 //! Watches in, writes out, and the lease.
 
+pub mod decode;
 mod options;
 
 pub use options::{EngineOptions, Options};

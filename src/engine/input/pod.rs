@@ -29,6 +29,8 @@ pub struct Pod {
     pub never_preempts: bool,
     pub gated: bool,
     pub has_device_claims: bool,
+    /// A field that could not be read, and why. Such a pod waits as `Unsupported`, or if bound keeps its room.
+    pub unreadable: Option<Name>,
     /// Its effective request, as the kubelet counts it, without the `pods` slot.
     pub requests: ResourceList,
     pub constraints: Constraints,
