@@ -90,13 +90,17 @@ impl Api {
 
     /// Sends JSON and reads JSON. A `PATCH` is a merge patch.
     pub async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
+        Ok(serde_json::from_str(&self.send_json(method, path, body).await?)?)
+    }
+
+    async fn send_json(&self, method: Method, path: &str, body: &Value) -> Result<String> {
         let content_type = if method == Method::PATCH {
             "application/merge-patch+json"
         } else {
             "application/json"
         };
         let body = if body.is_null() { String::new() } else { body.to_string() };
-        Ok(serde_json::from_str(&self.send(method, path, content_type, body).await?)?)
+        self.send(method, path, content_type, body).await
     }
 
     /// Sends a request for each path and body, several at a time, and discards the replies.
@@ -105,10 +109,20 @@ impl Api {
         method: Method,
         calls: impl IntoIterator<Item = (String, Value)>,
     ) -> Result<()> {
-        block_on(stream::iter(calls).map(Ok).try_for_each_concurrent(16, |(path, body)| {
+        block_on(self.call_concurrently(16, method, calls))
+    }
+
+    pub async fn call_concurrently(
+        &self,
+        limit: usize,
+        method: Method,
+        calls: impl IntoIterator<Item = (String, Value)>,
+    ) -> Result<()> {
+        let call = |(path, body): (String, Value)| {
             let method = method.clone();
-            async move { self.call(method, &path, &body).await.map(drop) }
-        }))
+            async move { self.send_json(method, &path, &body).await.map(drop) }
+        };
+        stream::iter(calls).map(Ok).try_for_each_concurrent(limit, call).await
     }
 
     pub fn text(&self, path: &str) -> Result<String> {

@@ -5,6 +5,7 @@
 
 mod api;
 mod cluster;
+pub mod demo;
 mod fairq;
 mod fields;
 mod kubelets;
@@ -21,7 +22,7 @@ pub use fairq::{Fairq, Launch, fairq_binary};
 pub use fields::{Fields, items, text};
 pub use objects::*;
 pub use plane::{CHART_NAMESPACE, ControlPlane};
-pub use process::{Output, Process, free_port};
+pub use process::{Output, Process, free_port, scratch_folder};
 pub use programs::{program, root};
 pub use serde_json::{Value, json};
 pub use wait::{Must, PATIENCE, fail, retry};

@@ -46,7 +46,8 @@ fn janitor() -> Result<&'static Janitor> {
     JANITOR.as_ref().map_err(|error| anyhow!("preparing to clean up: {error:#}"))
 }
 
-pub(crate) fn scratch_folder() -> Result<TempDir> {
+/// A folder that is removed when dropped, or else when this process ends.
+pub fn scratch_folder() -> Result<TempDir> {
     Ok(TempDir::new_in(&janitor()?.scratch)?)
 }
 

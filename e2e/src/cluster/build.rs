@@ -294,6 +294,18 @@ impl Pods<'_> {
         self.pod
     }
 
+    /// Has a Job named after the group make them all at once. Evictions do not spend its retries.
+    #[track_caller]
+    pub fn job(self) {
+        let (cluster, count, name) = (self.cluster, self.count, group_of(&self.pod).to_owned());
+        let path =
+            format!("/apis/batch/v1/namespaces/{}/jobs", text(&self.pod["metadata"]["namespace"]));
+        let template = self.spec("restartPolicy: Never").template();
+        let policy = json!({"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+        let spec = json!({"parallelism": count, "completions": count, "podFailurePolicy": policy, "template": template});
+        cluster.create(&path, json!({"metadata": {"name": name}, "spec": spec}));
+    }
+
     /// Returns their names. Pods made [`on`](Self::on) a node are running by then.
     #[track_caller]
     pub fn create(self) -> Vec<String> {
