@@ -2,8 +2,36 @@
 //!
 //! Placing, gangs, holds and preemption all ask the same questions here. A trial is a run of `occupy`
 //! and `vacate`, undone by their inverses.
-#![allow(unused_variables)]
+//!
+//! Every constraint keeps, as pods and nodes change, the set of nodes that it allows or forbids. A search
+//! intersects those sets (`sift`), checks volumes node by node (`volumes`), and narrows what is left by
+//! preference (`prefer`) and by fullness (`packing`). Pods share all that they have in common (`intern`).
 
+mod audit;
+mod candidates;
+mod census;
+mod explain;
+mod filters;
+mod intern;
+mod nodes;
+mod packing;
+mod pods;
+mod prefer;
+mod profile;
+mod room;
+mod search;
+mod sets;
+mod sift;
+mod slots;
+mod storage;
+mod topology;
+mod volumes;
+
+use std::ops::{Index, IndexMut};
+
+use rustc_hash::FxHashMap;
+
+use self::intern::Interner;
 use crate::*;
 
 /// What placement needs to know about a pod.
@@ -23,6 +51,34 @@ pub struct Footprint {
     pub locality_required: bool,
 }
 
+/// A `Footprint` as the fleet keeps it, in parts that pods share.
+#[derive(Clone, Copy, Debug)]
+pub struct FootprintRef<'a> {
+    pub namespace: &'a Name,
+    pub labels: &'a Labels,
+    pub requests: &'a Resources,
+    pub constraints: &'a Constraints,
+    pub daemon: bool,
+    pub terminating: bool,
+    pub locality: &'a Labels,
+    pub locality_required: bool,
+}
+
+impl FootprintRef<'_> {
+    pub fn to_footprint(self) -> Footprint {
+        Footprint {
+            namespace: self.namespace.clone(),
+            labels: self.labels.clone(),
+            requests: self.requests.clone(),
+            constraints: self.constraints.clone(),
+            daemon: self.daemon,
+            terminating: self.terminating,
+            locality: self.locality.clone(),
+            locality_required: self.locality_required,
+        }
+    }
+}
+
 /// What has happened since `Fleet::take_changes` was last called. Trials that were undone may count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Changes {
@@ -35,32 +91,100 @@ pub struct Changes {
     pub classes: bool,
 }
 
+/// The pods that a question takes to be there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Among {
+    Everyone,
+    Daemons,
+}
+
+impl Among {
+    const BOTH: [Self; 2] = [Self::Everyone, Self::Daemons];
+
+    /// Those that a pod is among.
+    fn counting(daemon: bool) -> &'static [Self] {
+        if daemon { &Self::BOTH } else { &[Self::Everyone] }
+    }
+}
+
+/// One for each `Among`.
+#[derive(Clone, Default, PartialEq)]
+struct Pair<T>([T; 2]);
+
+impl<T> Pair<T> {
+    fn from_fn(make: impl FnMut(Among) -> T) -> Self {
+        Self(Among::BOTH.map(make))
+    }
+}
+
+impl<T> Index<Among> for Pair<T> {
+    type Output = T;
+    fn index(&self, among: Among) -> &T {
+        &self.0[among as usize]
+    }
+}
+
+impl<T> IndexMut<Among> for Pair<T> {
+    fn index_mut(&mut self, among: Among) -> &mut T {
+        &mut self.0[among as usize]
+    }
+}
+
+/// Held to the range that Kubernetes allows, so that no sum can wrap.
+fn weight<T>(preferred: &Weighted<T>) -> i32 {
+    preferred.weight.clamp(-100, 100)
+}
+
 #[derive(Clone)]
-pub struct Fleet {}
+pub struct Fleet {
+    nodes: nodes::Nodes,
+    pods: FxHashMap<PodId, pods::Record>,
+    labels: pods::LabelSets,
+    classes: Interner<pods::Class, pods::ClassState>,
+    profiles: Interner<profile::Profile, profile::Compiled>,
+    filters: filters::Filters,
+    slots: slots::Slots,
+    census: census::Census,
+    storage: storage::Storage,
+    history: search::History,
+    changes: Changes,
+}
 
 impl Fleet {
     pub fn new(packing: Packing) -> Self {
-        todo!()
+        Self {
+            nodes: nodes::Nodes::new(packing),
+            pods: Default::default(),
+            labels: Default::default(),
+            classes: Default::default(),
+            profiles: Default::default(),
+            filters: Default::default(),
+            slots: Default::default(),
+            census: Default::default(),
+            storage: Default::default(),
+            history: Default::default(),
+            changes: Default::default(),
+        }
     }
 
     /// The id for a node's name, whether or not such a node exists: pods may be seen before their node, and
     /// outlive it. Until `set_node` it takes no new pods. Ids are dense.
     pub fn node_id(&mut self, name: &Name) -> NodeId {
-        todo!()
+        self.nodes.id(name)
     }
 
     /// Frees the id, for reuse, of a node that does not exist and that no pod occupies.
     pub fn forget_node(&mut self, node: NodeId) {
-        todo!()
+        self.nodes.forget(node);
     }
 
     pub fn node_name(&self, node: NodeId) -> &Name {
-        todo!()
+        &self.nodes.hosts[node].name
     }
 
     /// The node as it was last set, if it exists.
     pub fn node(&self, node: NodeId) -> Option<&Node> {
-        todo!()
+        self.nodes.get(node).map(|(_, node)| node)
     }
 
     /// Adds or updates a node. With no `pool` it is outside `--node-selector`: it takes no pods, but those on
@@ -72,108 +196,58 @@ impl Fleet {
         allocatable: Resources,
         pool: Option<PoolId>,
     ) {
-        todo!()
+        self.replace_node(id, Some(node), allocatable, pool);
     }
 
     /// The pods on it go on occupying its id.
     pub fn remove_node(&mut self, node: NodeId) {
-        todo!()
+        self.replace_node(node, None, Resources::new(), None);
+    }
+
+    fn replace_node(
+        &mut self,
+        id: NodeId,
+        node: Option<Node>,
+        allocatable: Resources,
+        pool: Option<PoolId>,
+    ) {
+        let host = &self.nodes.hosts[id];
+        if host.node == node && host.allocatable == allocatable && host.pool == pool {
+            return;
+        }
+        self.count_pods_on(id, -1);
+        self.nodes.describe(id, node);
+        self.census.follow_node(id, &self.nodes);
+        self.count_pods_on(id, 1);
+        self.nodes.set_pool(id, pool);
+        self.nodes.set_allocatable(id, allocatable);
+        self.changes.relieved = true;
+        self.unsettle();
     }
 
     pub fn set_namespace(&mut self, name: &Name, labels: Option<&Labels>) {
-        todo!()
+        if self.census.set_namespace(name, labels) {
+            self.changes.relieved = true;
+            self.unsettle();
+        }
     }
 
     pub fn apply_storage(&mut self, event: StorageEvent) {
-        todo!()
-    }
-
-    /// Adds a pod, on no node, or updates one where it is. The caller's ids are dense.
-    pub fn set_pod(&mut self, pod: PodId, footprint: Footprint) {
-        todo!()
-    }
-
-    /// Vacates it too, if it is on a node.
-    pub fn remove_pod(&mut self, pod: PodId) {
-        todo!()
-    }
-
-    pub fn footprint(&self, pod: PodId) -> &Footprint {
-        todo!()
-    }
-
-    /// Puts a pod that is on no node on this one, fit or not, and assumes the volumes that it would get there.
-    pub fn occupy(&mut self, pod: PodId, node: NodeId) {
-        todo!()
-    }
-
-    /// The exact inverse of `occupy`.
-    pub fn vacate(&mut self, pod: PodId) {
-        todo!()
+        self.changes.relieved |= self.storage.apply(event);
     }
 
     pub fn pods_on(&self, node: NodeId) -> &[PodId] {
-        todo!()
+        &self.nodes.hosts[node].pods
     }
 
     /// Allocatable less what occupies it. Amounts may be negative.
     pub fn free(&self, node: NodeId) -> &Resources {
-        todo!()
+        &self.nodes.hosts[node].free[Among::Everyone]
     }
 
-    /// For a pod on no node. The id stays valid while some pod has that footprint, or until `Changes::classes`.
-    pub fn class(&mut self, pod: PodId) -> ClassId {
-        todo!()
-    }
-
-    /// The pools with a node where `could_fit` holds. Remembered for the class.
-    pub fn pools(&mut self, pod: PodId) -> PoolSet {
-        todo!()
-    }
-
-    /// Whether it would fit that node if only the daemons were there.
-    pub fn could_fit(&mut self, pod: PodId, node: NodeId) -> bool {
-        todo!()
-    }
-
-    /// Whether every hard constraint lets it go there now. Cheap enough to ask after each `vacate` of a trial.
-    pub fn fits(&mut self, pod: PodId, node: NodeId) -> bool {
-        todo!()
-    }
-
-    /// The best node in these pools where it fits now. A miss is remembered for the class, so asking again
-    /// costs only as much as has changed since.
-    pub fn find(&mut self, pod: PodId, pools: PoolSet) -> Option<NodeId> {
-        todo!()
-    }
-
-    /// False only if no node of the pool has this much free. Nearly free of cost.
-    pub fn may_fit(&self, pool: PoolId, size: &Resources) -> bool {
-        todo!()
-    }
-
-    /// Whether another pod's arrival on some node could let it fit: it has required affinity or hard spread.
-    pub fn awaits_pods(&self, pod: PodId) -> bool {
-        todo!()
-    }
-
-    /// What must be written for the volumes that `occupy` assumed.
-    pub fn volume_actions(&self, pod: PodId) -> Vec<VolumeAction> {
-        todo!()
-    }
-
-    /// Names the constraints that rule the nodes out, with no figure that changes often. It is asked for each
-    /// waiting class at each review, so it is remembered, and stays the same while pods merely come and go.
-    pub fn explain(&mut self, pod: PodId) -> std::sync::Arc<str> {
-        todo!()
-    }
-
-    pub fn take_changes(&mut self) -> Changes {
-        todo!()
-    }
-
-    /// Checks the indexes against what they would be if built from scratch. Slow; for tests.
-    pub fn audit(&self) -> Result<(), String> {
-        todo!()
+    /// Puts every remembered answer in doubt.
+    fn unsettle(&mut self) {
+        self.history.epoch += 1;
+        self.changes.reach = true;
     }
 }
