@@ -6,4 +6,8 @@
     reason = "helpers of tests fail as tests do"
 )]
 
+mod applications;
 mod harness;
+mod preemption;
+mod shares;
+mod workloads;
