@@ -21,3 +21,9 @@ demo:
 bench:
 	cargo build --locked --release --bin fairq --bin bench
 	cargo run --locked --release --quiet --bin bench -- $(ARGS)
+
+# ONLY="churn day" runs just those.
+.PHONY: bench-engine
+bench-engine:
+	cargo build --locked --release --bin fairq
+	cargo bench --locked --package fairq-engine --bench engine -- $(ONLY)

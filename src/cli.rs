@@ -24,6 +24,9 @@ enum Command {
     /// Run the scheduler
     Run(cluster::Options),
 
+    /// Run the scheduler's engine on a described cluster and workload, on a virtual clock
+    Simulate(crate::simulate::Options),
+
     /// Print a script that completes fairq's commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -31,6 +34,8 @@ enum Command {
 async fn execute(Cli { connection, command }: Cli) -> anyhow::Result<()> {
     match command {
         Command::Run(options) => cluster::run(connection.config().await?, options).await,
+
+        Command::Simulate(options) => crate::simulate::run(options),
 
         Command::Completions { shell } => {
             let mut script = Vec::new();

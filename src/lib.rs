@@ -4,3 +4,4 @@ pub mod api;
 pub mod cli;
 pub mod cluster;
 pub mod output;
+pub mod simulate;

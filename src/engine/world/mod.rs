@@ -235,7 +235,8 @@ impl World {
         self.tape.take().unwrap_or_default()
     }
 
-    fn move_clock(&mut self, time: Time) {
+    /// Takes no step: what falls due on the way is late, and happens with the next one.
+    pub fn move_clock(&mut self, time: Time) {
         if time > self.now {
             self.now = time;
             self.steps_this_instant = 0;
