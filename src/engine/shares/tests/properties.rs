@@ -120,10 +120,11 @@ fn capacity_lies_between_guarantee_and_cap_and_fills_the_parent() {
 /// Whether a cap or the pool's size leaves no more for this demand.
 fn is_stopped(case: &Case, shares: &PoolShares, demand: &Demand) -> bool {
     demand.amount.iter().any(|(id, _)| {
-        reaches(shares.users[demand.user].get(id), case.user_cap(demand.user, id))
-            || case
-                .path(case.users[demand.user].queue)
-                .any(|queue| reaches(shares.queues[queue].get(id), case.cap(queue, id)))
+        // Floats resolve a trillionth of the pool, which shows only when that is absurdly large.
+        let full = |share: &Resources, cap| reaches(share.get(id) + (case.size(id) >> 40), cap);
+        let mut queues = case.path(case.users[demand.user].queue);
+        full(&shares.users[demand.user], case.user_cap(demand.user, id))
+            || queues.any(|queue| full(&shares.queues[queue], case.cap(queue, id)))
     })
 }
 

@@ -106,7 +106,7 @@ impl Crumbs {
             let parts = (0..4).filter(|&r| named[r]).map(|r| node.guarantee[r] / self.size[r]);
             let fraction = parts.fold(0.0, f64::max);
             let plentiful = !self.nodes[node.parent.unwrap_or(ROOT)].counts_slots;
-            for r in 0..4 {
+            for (r, &named) in named.iter().enumerate() {
                 let node = &self.nodes[queue];
                 let below: f64 =
                     node.children.iter().map(|&child| self.nodes[child].allowance[r]).sum();
@@ -114,7 +114,7 @@ impl Crumbs {
                 let ride = if free { fraction.ceil() } else { fraction } * self.size[r];
                 let allowance = match queue {
                     ROOT => node.cap[r],
-                    _ if named[r] => node.guarantee[r],
+                    _ if named => node.guarantee[r],
                     _ => ride.max(below).min(node.cap[r]),
                 };
                 let limited = allowance < self.size[r] || node.guarantee[r] > 0.0;

@@ -1,0 +1,292 @@
+//! What must hold at each step of every scenario.
+
+use std::collections::BTreeMap;
+
+use fairq_engine::world::{Step, World};
+use fairq_engine::*;
+
+use crate::ledger::{Entry, Ledger, State, sum};
+use crate::scenario::*;
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub property: &'static str,
+    pub detail: String,
+}
+
+pub type Verdict = Result<(), Violation>;
+
+/// Returns a `Violation` of the property unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $property:literal, $($detail:tt)+) => {
+        if !$condition {
+            let detail = format!($($detail)+);
+            return Err($crate::properties::Violation { property: $property, detail });
+        }
+    };
+}
+pub(crate) use require;
+
+/// How long after its last victim is gone a preemptor may take to be bound.
+const PATIENCE_SECONDS: u64 = 10;
+
+/// Evictions made for a pod that has not been bound yet.
+struct Debt {
+    job: Name,
+    victims: Vec<Name>,
+    room_free_since: Option<Time>,
+}
+
+pub struct Watcher<'a> {
+    scenario: &'a Scenario,
+    /// Decisions on their way to the world, each with when it arrives.
+    in_flight: Vec<(Time, Decision)>,
+    /// By preemptor.
+    debts: BTreeMap<Name, Debt>,
+}
+
+fn evictions(step: &Step) -> impl Iterator<Item = &Eviction> {
+    step.decisions.iter().filter_map(|decision| match decision {
+        Decision::Evict(eviction) => Some(eviction),
+        _ => None,
+    })
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
+        Self { scenario, in_flight: Vec::new(), debts: BTreeMap::new() }
+    }
+
+    pub fn has_writes_in_flight(&self, now: Time) -> bool {
+        self.in_flight.iter().any(|&(arrives, _)| arrives > now)
+    }
+
+    /// A mishap excuses the plans that it may have spoilt. A restart spoils only those that were half written.
+    pub fn excuse(&mut self, mishap: &Mishap, now: Time) {
+        if *mishap != Mishap::Restart || self.has_writes_in_flight(now) {
+            self.debts.clear();
+        }
+        if *mishap == Mishap::Restart {
+            self.in_flight.clear();
+        }
+    }
+
+    pub fn check(&mut self, world: &World, step: &Step) -> Verdict {
+        let audit = world.audit();
+        require!(audit.is_ok(), "the accounts add up", "{audit:?}");
+        self.in_flight.retain(|&(arrives, _)| arrives > world.now());
+        let mut before = Ledger::new(self.scenario, world);
+        self.in_flight.iter().for_each(|(_, decision)| before.assume(decision));
+        let mut after = before.clone();
+        for decision in &step.decisions {
+            after.assume(decision);
+            let arrives = Time(world.now().0 + self.scenario.latency_ms as i64);
+            self.in_flight.push((arrives, decision.clone()));
+            match decision {
+                Decision::Bind(binding) => self.check_binding(&before, &after, binding)?,
+                Decision::Evict(eviction) => self.check_victim(world, &before, eviction)?,
+                _ => {}
+            }
+        }
+        self.check_gangs(&before, &after, step)?;
+        self.check_victims_shares(world, &before, &after, step)?;
+        self.check_debts(world, &after, step)
+    }
+
+    fn check_binding(&self, before: &Ledger, after: &Ledger, binding: &Binding) -> Verdict {
+        let uid = &binding.pod.uid;
+        let state = before.pod(uid).map(|pod| pod.state);
+        require!(
+            state == Some(State::Waiting),
+            "only waiting pods are bound",
+            "{uid} is {state:?}"
+        );
+        let breach = after.breach(after.pod(uid).unwrap());
+        require!(breach.is_none(), "no limit is passed", "{uid} breaks {}", breach.unwrap());
+        Ok(())
+    }
+
+    fn check_victim(&self, world: &World, before: &Ledger, eviction: &Eviction) -> Verdict {
+        let uid = &eviction.pod.uid;
+        let victim = before.pod(uid).filter(|pod| pod.state == State::Running);
+        require!(victim.is_some(), "only running pods are evicted", "{uid}");
+        let victim = victim.unwrap();
+        if eviction.queue == eviction.preemptor_queue {
+            return Ok(());
+        }
+        let path = || self.scenario.path(&victim.job.queue);
+        let age = victim.started.map_or(seconds(0), |started| world.now().since(started));
+        let protected = path().any(|team| team.not_preemptible)
+            || age < seconds(path().find_map(|team| team.min_runtime).unwrap_or(0))
+            || self.scenario.path(&eviction.preemptor_queue).any(|team| team.never_preempts);
+        require!(!protected, "the preemption settings are honoured", "{uid} is evicted");
+        Ok(())
+    }
+
+    fn check_gangs(&self, before: &Ledger, after: &Ledger, step: &Step) -> Verdict {
+        for job in self.scenario.jobs.iter().filter(|job| job.gang.is_some()) {
+            let starts =
+                before.workers(job, State::Running) == 0 && after.workers(job, State::Running) > 0;
+            let lacks = after.lacks(job);
+            require!(!starts || lacks == 0, "a gang starts whole", "{} lacks {lacks}", job.name);
+        }
+        for victim in evictions(step).filter_map(|eviction| before.pod(&eviction.pod.uid)) {
+            let job = victim.job;
+            let needed = victim.is_driver || before.lacks(job) == 0 && after.lacks(job) > 0;
+            let survivors = after.of_job(job, State::Running).count();
+            require!(
+                !needed || survivors == 0,
+                "a pod that its application needs goes only with all of it",
+                "{} goes, and {survivors} stay",
+                victim.uid
+            );
+        }
+        Ok(())
+    }
+
+    /// Each queue that loses pods to another must have been over its share before the last of them went.
+    fn check_victims_shares(
+        &self,
+        world: &World,
+        before: &Ledger,
+        after: &Ledger,
+        step: &Step,
+    ) -> Verdict {
+        if evictions(step).next().is_none() {
+            return Ok(());
+        }
+        let reports = world.engine().queue_reports();
+        let victims: Vec<_> = evictions(step).filter_map(|it| before.pod(&it.pod.uid)).collect();
+        let slots_matter = self.scenario.nodes.iter().any(|node| node.size[SLOTS] < 110);
+        let was_over = |team: &Team, victim: &Entry| {
+            let pool = victim.node.unwrap().pool;
+            let under = |pod: &Entry| {
+                pod.is_in_pool(pool) && self.scenario.is_under(&pod.job.queue, &team.name)
+            };
+            let whole = after.of_job(victim.job, State::Running).next().is_none();
+            let together = |other: &&&Entry| {
+                other.uid == victim.uid || whole && other.job.name == victim.job.name
+            };
+            let last =
+                sum(victims.iter().filter(together).filter(|it| under(it)).map(|it| it.size));
+            let report = reports.iter().find(|report| report.name == team.name).unwrap();
+            let Some(amounts) = report.pools.get(POOLS[pool]) else { return false };
+            // The report knows of room held for absent workers, which the ledger does not.
+            let (allocated, share) = (exact(&amounts.allocated), exact(&amounts.fair_share));
+            let leaving = after.held(|pod| under(pod) && pod.state == State::Leaving);
+            let staying = after.held(|pod| under(pod) && pod.state == State::Running);
+            let over =
+                |at: usize| staying[at].max(allocated[at] - leaving[at]) + last[at] > share[at];
+            (0..SLOTS + usize::from(slots_matter)).any(over)
+        };
+        for eviction in evictions(step) {
+            let path = self.scenario.path(&eviction.queue);
+            for team in
+                path.filter(|team| !self.scenario.is_under(&eviction.preemptor_queue, &team.name))
+            {
+                require!(
+                    victims.iter().any(|it| self.scenario.is_under(&it.job.queue, &team.name)
+                        && was_over(team, it)),
+                    "no queue within its share loses a pod to another",
+                    "{} loses {}",
+                    team.name,
+                    eviction.pod.uid
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn check_debts(&mut self, world: &World, after: &Ledger, step: &Step) -> Verdict {
+        self.check_overdue(world.now())?;
+        for eviction in evictions(step) {
+            let preemptor = after.pod(&eviction.preemptor.uid);
+            require!(
+                preemptor.is_some(),
+                "every eviction serves a placement",
+                "{} is gone",
+                eviction.preemptor.uid
+            );
+            let job = preemptor.unwrap().job.name.clone();
+            let debt = Debt { job, victims: Vec::new(), room_free_since: None };
+            let debt = self.debts.entry(eviction.preemptor.uid.clone()).or_insert(debt);
+            debt.victims.push(eviction.pod.uid.clone());
+        }
+        if world.knobs.failing_evictions > 0 {
+            self.debts.clear();
+        }
+        self.debts.retain(|uid, _| after.pod(uid).is_none_or(|pod| pod.node.is_none()));
+        // A gang, or a pod whose victim overstays, may be waiting for room that was freed in another pod's name.
+        let is_there = |uid: &Name| after.pod(uid).is_some_and(Entry::holds_room);
+        let waiting = self.debts.values().filter(|debt| debt.victims.iter().any(is_there));
+        let waiting: Vec<_> = waiting.map(|debt| debt.job.clone()).collect();
+        let any_leaving =
+            after.pods.iter().any(|pod| pod.state == State::Leaving && pod.holds_room());
+        for debt in self.debts.values_mut() {
+            let since = debt.room_free_since.unwrap_or(world.now());
+            debt.room_free_since = (!any_leaving && !waiting.contains(&debt.job)).then_some(since);
+        }
+        Ok(())
+    }
+
+    pub fn check_overdue(&self, now: Time) -> Verdict {
+        for (preemptor, debt) in &self.debts {
+            require!(
+                debt.room_free_since
+                    .is_none_or(|since| now.since(since) <= seconds(PATIENCE_SECONDS)),
+                "every eviction serves a placement",
+                "{:?} went for {preemptor}, which is not bound",
+                debt.victims
+            );
+        }
+        Ok(())
+    }
+}
+
+/// An engine that is told the stored objects must report what the one that saw their history does.
+pub fn check_fresh_engine(world: &World) -> Verdict {
+    let (mut old, mut new) = (world.clone(), world.clone());
+    new.restart();
+    let (old, new) = (old.observe(), new.observe());
+    // Until it has a running pod, whether an application is admitted depends on what came before.
+    let phases = |engine: &Engine| {
+        let applications = engine.application_reports(false).into_iter();
+        applications.map(|application| (application.key, application.phase)).collect::<Vec<_>>()
+    };
+    let same_admissions = phases(old) == phases(new);
+    let accounts = |engine: &Engine| {
+        let mut accounts = Vec::new();
+        for report in engine.queue_reports() {
+            for (pool, mut amounts) in
+                report.pools.into_iter().chain([("all".into(), report.total)])
+            {
+                if !same_admissions {
+                    (amounts.demand, amounts.fair_share) = Default::default();
+                }
+                accounts.push((report.name.clone(), pool, amounts));
+            }
+        }
+        accounts
+    };
+    let (old, new) = (accounts(old), accounts(new));
+    let differing = old.iter().zip(&new).find(|(old, new)| old != new);
+    require!(old == new, "a fresh engine has the same accounts", "old and new are {differing:?}");
+    Ok(())
+}
+
+pub fn check_all_zero(engine: &Engine) -> Verdict {
+    for report in engine.queue_reports() {
+        let is_zero = |it: &Amounts| {
+            it.allocated.is_empty() && it.demand.is_empty() && it.fair_share.is_empty()
+        };
+        let is_empty = report.pools.values().chain([&report.total]).all(is_zero)
+            && (report.admitted_applications, report.active_users) == (0, 0)
+            && report.pending_pods.values().all(|&count| count == 0)
+            && (report.activity, report.starved) == Default::default();
+        require!(is_empty, "every account is zero at the end", "{report:?}");
+    }
+    let applications = engine.application_reports(false);
+    let left = applications.iter().find(|it| !it.has_object || it.counts != Counts::default());
+    require!(left.is_none(), "every account is zero at the end", "{left:?}");
+    Ok(())
+}
