@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -8,7 +7,7 @@ use anyhow::Context;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::cluster;
+use crate::{cluster, output};
 
 #[derive(Parser)]
 #[command(name = "fairq", version, about)]
@@ -40,7 +39,7 @@ async fn execute(Cli { connection, command }: Cli) -> anyhow::Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "fairq", &mut script);
-            Ok(io::stdout().write_all(&script)?)
+            output::print(&String::from_utf8_lossy(&script))
         }
     }
 }
@@ -95,9 +94,10 @@ pub fn main() -> ExitCode {
         });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {}", describe(error.as_ref()));
+            let message = format!("error: {}", describe(error.as_ref()));
+            message.lines().for_each(output::note);
             ExitCode::FAILURE
         }
     }
@@ -110,11 +110,6 @@ fn invoked_as() -> &'static str {
         Some(name) if name == "kubectl-fairq" => "kubectl fairq",
         _ => "fairq",
     }
-}
-
-/// A broken pipe deeper in another error is the network's, and is a failure.
-fn is_closed_output(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// An error with its causes, leaving out those that its message already quotes.

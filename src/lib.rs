@@ -3,5 +3,6 @@
 pub mod api;
 pub mod cli;
 pub mod cluster;
+mod metrics;
 pub mod output;
 pub mod simulate;

@@ -5,8 +5,10 @@ use std::net::SocketAddr;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, Args, ValueEnum};
 use fairq_engine::{
-    Config, Name, Operator, Packing, PreemptionMode, Requirement, Selector, labels,
+    Config, Key, Name, Operator, Packing, PreemptionMode, Requirement, Selector, labels,
 };
+
+use crate::api::SchedulerStatus;
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
@@ -40,8 +42,8 @@ pub struct EngineOptions {
     #[arg(long, value_name = "NAME", default_value = "fairq", value_parser = object_name)]
     pub scheduler_name: Name,
     /// Use only the nodes that match, as in `kubectl get nodes -l`
-    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
-    node_selector: Option<Selector>,
+    #[arg(long, value_name = "SELECTOR", value_parser = selector_and_text)]
+    node_selector: Option<(Selector, String)>,
     /// The node label whose value names the node's pool
     #[arg(long, value_name = "LABEL", default_value = labels::POOL)]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -55,9 +57,24 @@ pub struct EngineOptions {
 }
 
 impl EngineOptions {
+    /// As the leader publishes them, so that the commands can predict with the same settings.
+    pub(super) fn to_status(&self, lease: Option<&Key>) -> SchedulerStatus {
+        fn spelling(flag: impl ValueEnum) -> String {
+            flag.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+        }
+        SchedulerStatus {
+            name: self.scheduler_name.to_string(),
+            node_selector: self.node_selector.clone().unwrap_or_default().1,
+            pool_label: self.pool_label.clone(),
+            preemption: spelling(self.preemption),
+            packing: spelling(self.packing),
+            lease: lease.map(Key::to_string),
+        }
+    }
+
     pub fn config(&self) -> Config {
         Config {
-            node_selector: self.node_selector.clone().unwrap_or_default(),
+            node_selector: self.node_selector.clone().unwrap_or_default().0,
             pool_label: self.pool_label.as_str().into(),
             preemption: match self.preemption {
                 PreemptionFlag::On => PreemptionMode::On,
@@ -103,12 +120,16 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080")
 }
 
-fn object_name(text: &str) -> Result<Name, &'static str> {
+pub fn object_name(text: &str) -> Result<Name, &'static str> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
     let valid = (1..=253).contains(&text.len())
         && text.chars().all(allowed)
         && text.trim_matches(['-', '.']) == text;
     valid.then(|| text.into()).ok_or("expected lower-case letters and digits, with - or . between")
+}
+
+fn selector_and_text(text: &str) -> Result<(Selector, String), String> {
+    Ok((selector(text)?, text.into()))
 }
 
 /// kubectl's syntax: `a=b`, `a==b`, `a!=b`, `a`, `!a`, `a in (b,c)`, `a notin (b)`, `a>1` and `a<1`.
