@@ -21,22 +21,22 @@ pub struct Pace {
     busy: u32,
     /// How many may go at once after a lull.
     burst: u32,
-    /// When the writes so far will have been paid for.
-    paid_at: Mutex<Instant>,
+    /// When the writes so far will have been paid for at the usual rate, and at the busy one.
+    paid_at: Mutex<[Instant; 2]>,
 }
 
 impl Pace {
     pub fn new(usual: u32, busy: u32, burst: u32) -> Self {
-        Self { usual, busy, burst, paid_at: Mutex::new(Instant::now()) }
+        Self { usual, busy, burst, paid_at: Mutex::new([Instant::now(); 2]) }
     }
 
     fn wait(&self, busy: bool, now: Instant) -> Duration {
         let credit = Duration::from_secs(1) * if busy { 0 } else { self.burst } / self.usual;
-        self.paid_at.lock().saturating_duration_since(now + credit)
+        self.paid_at.lock()[usize::from(busy)].saturating_duration_since(now + credit)
     }
 
     fn charge_at(&self, busy: bool, now: Instant) {
-        let mut paid_at = self.paid_at.lock();
+        let paid_at = &mut self.paid_at.lock()[usize::from(busy)];
         let rate = if busy { self.busy } else { self.usual };
         *paid_at = now.max(*paid_at) + Duration::from_secs(1) / rate;
     }
