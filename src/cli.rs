@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
+use crate::commands::{apps, plan, tree, why};
 use crate::{cluster, output};
 
 #[derive(Parser)]
@@ -23,6 +24,15 @@ enum Command {
     /// Run the scheduler
     Run(cluster::Options),
 
+    /// Show the queues, with what each uses against its fair share, guarantee and cap
+    Tree(tree::Options),
+    /// List the applications, with or without an Application object
+    Apps(apps::Options),
+    /// Tell why a pod waits, and what would change that
+    Why(why::Options),
+    /// Show what applying some queues would do to shares and running pods, and change nothing
+    Plan(plan::Options),
+
     /// Run the scheduler's engine on a described cluster and workload, on a virtual clock
     Simulate(crate::simulate::Options),
 
@@ -33,6 +43,11 @@ enum Command {
 async fn execute(Cli { connection, command }: Cli) -> anyhow::Result<()> {
     match command {
         Command::Run(options) => cluster::run(connection.config().await?, options).await,
+
+        Command::Tree(options) => tree::run(connection.client().await?, options).await,
+        Command::Apps(options) => apps::run(connection.client().await?, options).await,
+        Command::Why(options) => why::run(connection.client().await?, options).await,
+        Command::Plan(options) => plan::run(&connection, options).await,
 
         Command::Simulate(options) => crate::simulate::run(options),
 
@@ -54,6 +69,9 @@ pub struct Connection {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true, value_parser = cluster::object_name)]
+    namespace: Option<fairq_engine::Name>,
 }
 
 impl Connection {
@@ -62,6 +80,14 @@ impl Connection {
     }
 
     async fn config(&self) -> anyhow::Result<kube::Config> {
+        let mut config = self.find().await?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace = namespace.to_string();
+        }
+        Ok(config)
+    }
+
+    async fn find(&self) -> anyhow::Result<kube::Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         let found = match (&self.kubeconfig, &self.context) {
             (Some(path), _) => match Kubeconfig::read_from(path) {

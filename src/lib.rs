@@ -3,6 +3,7 @@
 pub mod api;
 pub mod cli;
 pub mod cluster;
+mod commands;
 mod metrics;
 pub mod output;
 pub mod simulate;

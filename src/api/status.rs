@@ -258,7 +258,7 @@ fn starved_message(starved: Starvation, reason: StarvedReason) -> String {
     format!("The queue is below its {below}; {why}.")
 }
 
-fn quantities(list: &ResourceList) -> Quantities {
+pub fn quantities(list: &ResourceList) -> Quantities {
     list.iter().map(|(name, amount)| (name.clone(), quantity::format(name, *amount))).collect()
 }
 

@@ -17,6 +17,7 @@ mod server;
 mod watch;
 mod write;
 
+pub use driver::wall_time;
 pub use list::list;
 pub use options::{EngineOptions, Options, object_name};
 pub use request::ApiError;

@@ -33,9 +33,17 @@ impl Output {
         value: &impl Serialize,
         for_people: impl FnOnce() -> String,
     ) -> anyhow::Result<()> {
-        print(&match self.format {
+        print(&self.render(value, for_people)?)
+    }
+
+    pub fn render(
+        self,
+        value: &impl Serialize,
+        for_people: impl FnOnce() -> String,
+    ) -> anyhow::Result<String> {
+        Ok(match self.format {
             Some(Format::Json) => serde_json::to_string_pretty(value)? + "\n",
-            Some(Format::Yaml) => serde_saphyr::to_string(value)?,
+            Some(Format::Yaml) => crate::api::manifest::to_yaml(value)?,
             None => for_people(),
         })
     }
@@ -67,7 +75,12 @@ fn written(result: io::Result<()>) -> anyhow::Result<()> {
 
 /// Writes one line to standard error. There is nowhere to report a failure.
 pub fn note(line: impl Into<Text>) {
-    let _ = writeln!(anstream::stderr(), "{}", line.into());
+    notes(&format!("{}\n", line.into()));
+}
+
+/// Writes lines that are already [`safe`] to standard error.
+pub fn notes(lines: &str) {
+    let _ = anstream::stderr().write_all(lines.as_bytes());
 }
 
 /// Columns and rows of the terminal on standard output.

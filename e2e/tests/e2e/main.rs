@@ -7,7 +7,9 @@
 )]
 
 mod applications;
+mod commands;
 mod harness;
+mod plan;
 mod preemption;
 mod shares;
 mod workloads;

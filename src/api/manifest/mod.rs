@@ -91,6 +91,11 @@ impl Document {
         self.value["metadata"]["name"].as_str().unwrap_or_default()
     }
 
+    /// Whether the file has this field, such as `spec.max.cpu`, even if it is null there.
+    pub fn has(&self, field: &str) -> bool {
+        self.places.has(field)
+    }
+
     /// `FILE:LINE:COLUMN` of its start.
     pub fn place(&self) -> String {
         self.place_of("")

@@ -34,6 +34,15 @@ impl Places {
         }
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        self.fields.iter().any(|(key, places)| match path.strip_prefix(key.as_str()) {
+            Some("") => true,
+            rest => {
+                rest.and_then(|rest| rest.strip_prefix('.')).is_some_and(|rest| places.has(rest))
+            }
+        })
+    }
+
     pub fn into_items_of(self, key: &str) -> Vec<Self> {
         let field = self.fields.into_iter().find(|(held, _)| held == key);
         field.map(|(_, places)| places.items).unwrap_or_default()
