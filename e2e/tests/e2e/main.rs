@@ -7,7 +7,9 @@
 )]
 
 mod applications;
+mod chart;
 mod commands;
+mod faults;
 mod harness;
 mod plan;
 mod preemption;

@@ -1,0 +1,210 @@
+//! What clusters do to a scheduler. Throughout, the kubelets fail a test that overcommits a node.
+
+mod load;
+mod proxy;
+
+use std::time::Instant;
+
+use fairq_e2e::*;
+
+use self::load::{CAP, Load};
+use self::proxy::Proxy;
+
+const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/fairq-system/leases/fairq";
+
+fn replica(launch: Launch) -> Fairq {
+    let fairq = launch.args(["--leader-elect=true"]).spawn();
+    fairq.ready();
+    fairq
+}
+
+fn leads(fairq: &Fairq) -> bool {
+    fairq.metric("fairq_leader", "") == Some(1.0)
+}
+
+fn binds(fairq: &Fairq) -> f64 {
+    fairq.metric("fairq_binds_total", "").unwrap_or_default()
+}
+
+/// Waits until it has bound enough pods to fill the cluster again.
+fn keeps_binding(c: &Cluster, fairq: &Fairq) {
+    let before = binds(fairq);
+    c.until("more bindings", || (binds(fairq) > before + 150.0).then_some(()));
+}
+
+/// Does something to the leader, and prints how soon the standby binds.
+fn fail_over(c: &Cluster, standby: &Fairq, fault: &str, inflict: impl FnOnce()) {
+    assert_eq!(binds(standby), 0.0);
+    let start = Instant::now();
+    inflict();
+    c.until("the standby to bind", || (binds(standby) > 0.0).then_some(()));
+    println!("binding resumed {:.1?} after {fault}", start.elapsed());
+    keeps_binding(c, standby);
+}
+
+/// The series that say what each queue has, wants and is owed.
+fn accounts(fairq: &Fairq) -> Vec<String> {
+    let names = ["allocated", "demand", "fair_share", "capacity", "pending_pods", "active_users"];
+    let wanted = |line: &&str| {
+        !line.ends_with(" 0")
+            && names.iter().any(|name| line.starts_with(&format!("fairq_queue_{name}{{")))
+    };
+    let mut lines: Vec<_> = fairq.metrics().lines().filter(wanted).map(str::to_owned).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn five_thousand_pods_get_through_every_fault_and_leave_true_accounts() {
+    let c = Cluster::fresh();
+    c.nodes(16).cpu(8).create();
+    let doomed_node =
+        c.nodes(1).cpu(8).spec("taints: [{key: doomed, effect: NoSchedule}]").create();
+    c.queues(&["resident", "doomed"], "");
+    c.pods("resident", 4).queue("resident").on("n0").create();
+    c.pods("doomed", 4).queue("resident").on("n1").create();
+    let load = Load::start(&c);
+
+    let first = replica(c.launch());
+    keeps_binding(&c, &first);
+    let second = replica(c.launch());
+    fail_over(&c, &second, "a clean stop", || first.signal("TERM"));
+    assert!(first.wait().success());
+
+    let proxy = Proxy::start(&c);
+    let third = replica(proxy.launch(&c));
+    fail_over(&c, &third, "kill -9", || second.kill());
+
+    let (paused_proxy, proxy) = (proxy, Proxy::start(&c));
+    let mut leader = replica(proxy.launch(&c));
+    fail_over(&c, &leader, "a pause", || third.signal("STOP"));
+    wakes_up_and_binds_nothing_new(&c, &load, &third, &paused_proxy);
+
+    // On a slow machine the restart outlasts the lease. The kubelet would then restart the leader.
+    c.plane().restart_api_server().must();
+    let made = load.tally().made;
+    c.until("the load to move again", || {
+        if let Some(status) = leader.exited() {
+            assert_eq!(status.code(), Some(1));
+            leader = replica(proxy.launch(&c));
+        }
+        (load.tally().made > made + 300).then_some(())
+    });
+
+    let standby = replica(c.launch());
+    proxy.expire_watches(|| {
+        c.delete(&format!(
+            "{}?labelSelector=group%3Ddoomed&gracePeriodSeconds=0",
+            pods_in("default")
+        ));
+        c.delete(&format!("{NODES}/{}", doomed_node[0]));
+        c.delete(&format!("{QUEUES}/doomed"));
+    });
+    c.eventually(|| proxy.state().expired.contains(PODS), false);
+    c.eventually(|| leader.metric("fairq_queue_info", "queue: doomed"), None);
+    keeps_binding(&c, &leader);
+
+    proxy.state().faulty = true;
+    let enough = (load.tally().made + 600).max(5_000);
+    while load.tally().made < enough {
+        keeps_binding(&c, &leader);
+    }
+    load.tally().stopped = true;
+    c.eventually(|| load.tally().waiting.clone(), std::collections::HashSet::new());
+    c.reaches("small: 0, large: 0, capped: 0");
+    assert_eq!(proxy.state().binding_faults.len(), 3);
+
+    // Room that had leaked would leave some of these waiting.
+    c.pods("to-the-cap", 25).queue("capped").create();
+    c.pods("the-rest", 104).queue("small").create();
+    c.reaches("to-the-cap: 20, the-rest: 104, resident: 4");
+    c.waits("to-the-cap", "QueueLimit: 5");
+    assert_eq!(load.tally().capped_peak, CAP);
+
+    proxy.state().faulty = false;
+    c.eventually(
+        || leader.metric("fairq_queue_allocated", "queue: root, resource: cpu"),
+        Some(128.0),
+    );
+    let mut last = Vec::new();
+    c.stays(|| std::mem::replace(&mut last, accounts(&leader)) == last, true);
+    leader.signal("TERM");
+    c.eventually(|| accounts(&standby), last.clone());
+    standby.signal("TERM");
+    let fresh = replica(c.launch());
+    c.eventually(|| accounts(&fresh), last);
+}
+
+/// A binding that was on its way out at the pause may still be sent. It is harmless once its pod
+/// is bound, so the old leader is woken only then; it must not bind any later pod.
+fn wakes_up_and_binds_nothing_new(c: &Cluster, load: &Load, paused: &Fairq, proxy: &Proxy) {
+    let older = load.tally().waiting.clone();
+    c.eventually(|| load.tally().waiting.is_disjoint(&older), true);
+    proxy.state().bound.clear();
+    let newer = load.tally().waiting.clone();
+    paused.signal("CONT");
+    assert_eq!(paused.wait().code(), Some(1));
+    assert_eq!(proxy.state().bound.iter().find(|pod| newer.contains(*pod)), None);
+}
+
+#[test]
+fn the_standby_is_ready_and_silent_until_the_leader_hands_over() {
+    let c = Cluster::new();
+    c.nodes(1).create();
+    c.pods("early", 2).create();
+    let leader = replica(c.launch());
+    c.reaches("early: 2");
+    let standby = replica(c.launch());
+    c.stays(|| [leads(&leader), leads(&standby)], [true, false]);
+    assert!(leader.metrics().contains("queue=\"default\""));
+    assert!(!standby.metrics().contains("queue=\""));
+
+    let holder = || c.get(LEASE)["spec"]["holderIdentity"].take();
+    let first_holder = holder();
+    leader.signal("TERM");
+    assert!(leader.wait().success());
+    assert_ne!(holder(), first_holder, "the lease is released, not left to run out");
+    c.pods("late", 7).create();
+    c.settles("early: 2, late: 6");
+    assert!(leads(&standby));
+}
+
+#[test]
+fn a_leader_that_cannot_renew_stops_and_exits() {
+    let c = Cluster::new();
+    c.nodes(1).create();
+    c.pods("early", 1).create();
+    let proxy = Proxy::start(&c);
+    let leader = replica(proxy.launch(&c));
+    c.reaches("early: 1");
+    proxy.state().refuses_leases = true;
+    assert_eq!(leader.wait().code(), Some(1));
+    assert!(leader.tail(3).to_lowercase().contains("lease"), "{}", leader.tail(3));
+}
+
+#[test]
+fn a_restart_does_not_reset_a_starvation() {
+    let c = Cluster::new();
+    c.nodes(1).cpu(4).create();
+    c.queue("a", "preemption: {preemptible: false}");
+    c.queue("b", "guaranteed: {cpu: 2}");
+    c.pods("a", 4).queue("a").on("n0").create();
+    c.pods("b", 4).queue("b").create();
+    let starved = |fairq: &Fairq, below: &str| {
+        fairq.metric("fairq_queue_starved_seconds", json!({"queue": "b", "below": below}))
+    };
+
+    let first = c.start();
+    c.eventually(|| c.condition("b", "Starved")["status"].take(), "True");
+    c.eventually(|| starved(&first, "guarantee") >= Some(4.0), true);
+    let (since, killed) =
+        (c.condition("b", "Starved")["lastTransitionTime"].take(), Instant::now());
+    first.kill();
+
+    let second = c.start();
+    // A clock that began again would never get ahead of the time since the restart.
+    for below in ["guarantee", "fair_share"] {
+        c.eventually(|| starved(&second, below) > Some(killed.elapsed().as_secs_f64() + 1.0), true);
+    }
+    assert_eq!(c.condition("b", "Starved")["lastTransitionTime"], since);
+}
