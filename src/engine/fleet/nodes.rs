@@ -138,7 +138,7 @@ impl Nodes {
             self.add_room(id, among, &before, -1);
             self.add_room(id, among, &allocatable, 1);
         }
-        self.packer.equip(id, &before, &self.hosts[id]);
+        self.packer.equip(id, &self.hosts[id]);
     }
 
     /// Charges a pod to a node, `by` 1 or -1.

@@ -14,7 +14,7 @@ use crate::NodeId;
 type Weights<'a> = SmallVec<[(i64, &'a NodeSet); 8]>;
 
 impl Fleet {
-    pub(super) fn best(&self, class: Id<Class>, mut nodes: Candidates) -> Option<NodeId> {
+    pub(super) fn best(&mut self, class: Id<Class>, mut nodes: Candidates) -> Option<NodeId> {
         if !nodes.is_decided() {
             let class = self.classes.key(class);
             let compiled = &self.profiles[class.profile];

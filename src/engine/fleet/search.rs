@@ -164,12 +164,12 @@ impl Fleet {
     fn search(&mut self, class: Id<Class>, pools: PoolSet) -> Option<NodeId> {
         let mut nodes = self.nodes_of(pools);
         self.sift(class, Among::Everyone, &mut nodes, &mut ());
-        let needs = self.needs(class, Among::Everyone).ok()?;
-        if needs.is_empty() {
+        if self.needs(class, Among::Everyone).ok()?.is_empty() {
             return self.best(class, nodes);
         }
         // Volumes are checked node by node, so the others are spared if the best will do.
         let best = self.best(class, nodes.clone())?;
+        let needs = self.needs(class, Among::Everyone).ok()?;
         if needs.check(best).is_ok() {
             return Some(best);
         }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::filters::any_matches;
 use super::intern::Id;
 use super::nodes::Nodes;
-use super::pods::Class;
+use super::pods::{Class, Record};
 use super::storage::{Choice, ClaimId, Mount, Storage, VolumeId, claims};
 use super::{Among, Fleet};
 use crate::*;
@@ -318,10 +318,10 @@ impl Storage {
         }
     }
 
-    fn action(&self, id: ClaimId) -> Option<VolumeAction> {
+    fn action(&self, id: ClaimId, choice: Choice) -> Option<VolumeAction> {
         let entry = &self.claims[id];
         let (claim, claim_uid) = (self.claims.key(id).clone(), entry.claim.as_ref()?.uid.clone());
-        Some(match entry.assumed.clone()? {
+        Some(match choice {
             Choice::ProvisionFor(node) => VolumeAction::Provision { claim, claim_uid, node },
             Choice::Existing(id) => VolumeAction::Bind {
                 claim,
@@ -360,13 +360,15 @@ impl Storage {
 impl Fleet {
     /// What must be written for the volumes that `occupy` assumed.
     pub fn volume_actions(&self, pod: PodId) -> Vec<VolumeAction> {
+        let Record { class, node: Some(node), .. } = self.pods[&pod] else { return Vec::new() };
         let mut actions = Vec::new();
-        let assumed =
-            claims(self.mounts(self.pods[&pod].class)).filter_map(|id| self.storage.action(id));
-        for action in assumed {
-            if !actions.contains(&action) {
-                actions.push(action);
-            }
+        for id in claims(self.mounts(class)) {
+            let entry = &self.storage.claims[id];
+            // A claim that was made again since has nothing assumed, and the pod must still wait for it.
+            let fresh = || Choice::ProvisionFor(self.node_name(node).clone());
+            let choice = entry.assumed.clone().or_else(|| entry.volume.is_none().then(fresh));
+            let action = choice.and_then(|choice| self.storage.action(id, choice));
+            actions.extend(action.filter(|action| !actions.contains(action)));
         }
         actions
     }
