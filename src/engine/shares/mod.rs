@@ -139,6 +139,7 @@ fn bounded_weight(weight: f64) -> f64 {
 /// Most amounts fit 64 bits, which convert many times faster.
 fn float(amount: Amount) -> f64 {
     #[cold]
+    #[inline(never)]
     fn wide(amount: Amount) -> f64 {
         amount as f64
     }

@@ -46,10 +46,11 @@ fn round(amount: f64, total: f64) -> Amount {
         return Amount::MAX;
     }
     let error = amount * TOLERANCE + (total * 1e-14).min(amount * 1e-8) + 1e-6;
-    if error < 0.5 {
-        return Amount::from((amount + error) as i64);
-    }
-    // Only bytes come in such numbers, and they are asked for in these units.
+    if error < 0.5 { Amount::from((amount + error) as i64) } else { round_bytes(amount, error) }
+}
+
+/// Only bytes come in numbers whose error exceeds one, and they are asked for in these units.
+fn round_bytes(amount: f64, error: f64) -> Amount {
     let mut multiples = [1 << 20, 1_000_000, 1 << 10, 1_000]
         .into_iter()
         .map(|unit| (amount / float(unit)).round() as Amount * unit);

@@ -18,7 +18,14 @@ impl Turn {
     pub const NEVER: Self = Self { tier: 0, lane: 0, level: 0.0 };
 
     fn is_after(self, other: Self) -> bool {
-        (other.tier, self.lane, self.level) > (self.tier, other.lane, other.level)
+        self.order() > other.order()
+    }
+
+    /// One number, as that compares without branching. A level is never negative, so its bits sort as it does.
+    fn order(self) -> u128 {
+        u128::from(!self.tier) << 96
+            | u128::from(self.lane) << 64
+            | u128::from(self.level.to_bits())
     }
 }
 
@@ -78,22 +85,29 @@ impl Tournaments {
         self.collect_below(bracket, 1, until, seats);
     }
 
-    fn collect_below(&self, bracket: Bracket, round: usize, until: Turn, seats: &mut Vec<usize>) {
-        if round >= bracket.children {
-            return seats.push(round - bracket.children);
-        }
-        for side in [2 * round, 2 * round + 1] {
-            if !self.turns[bracket.base + side].is_after(until) {
-                self.collect_below(bracket, side, until, seats);
+    fn collect_below(
+        &self,
+        bracket: Bracket,
+        mut round: usize,
+        until: Turn,
+        seats: &mut Vec<usize>,
+    ) {
+        while round < bracket.children {
+            let is_due = |side: usize| !self.turns[bracket.base + side].is_after(until);
+            let (left, right) = (is_due(2 * round), is_due(2 * round + 1));
+            if left & right {
+                self.collect_below(bracket, 2 * round, until, seats);
             }
+            round = 2 * round + usize::from(right);
         }
+        seats.push(round - bracket.children);
     }
 
     fn play(&mut self, bracket: Bracket, round: usize) {
         let (at, below) = (bracket.base + round, bracket.base + 2 * round);
         let (left, right) = (self.turns[below], self.turns[below + 1]);
-        self.turns[at] = if left.is_after(right) { right } else { left };
-        let counts = |side: Turn, other: Turn| if side.tier >= other.tier { 1.0 } else { 0.0 };
+        self.turns[at] = self.turns[below + usize::from(left.is_after(right))];
+        let counts = |side: Turn, other: Turn| f64::from(side.tier >= other.tier);
         let (left, right) = (counts(left, right), counts(right, left));
         let (sum, sides) = self.paces.pair(at, below);
         let (left_pace, right_pace) = sides.split_at(sum.len());
