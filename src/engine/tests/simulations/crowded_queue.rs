@@ -27,7 +27,10 @@ fn four_users_761_applications_all_finish_and_drivers_never_run_alone() {
         run_time: Some(20),
         ..Job::default()
     };
-    (0..761).for_each(|number| _ = world.submit(job(number).works()));
+    for job in (0..761).map(job) {
+        job.objects().for_each(|event| world.apply(event));
+        world.submit(job.works());
+    }
 
     let (mut finished, mut drivers, mut workers, mut most_drivers) = (0, 0, 0, 0);
     world.knobs.tick = seconds(1);

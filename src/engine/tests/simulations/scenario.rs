@@ -201,7 +201,7 @@ impl Job {
         self.driver.is_some() && self.gang.is_some()
     }
 
-    /// Its Application and its budget, where it has them.
+    /// Its namespace, and its Application and its budget where it has them.
     pub fn objects(&self) -> impl Iterator<Item = Event> {
         let request = |name: &str, role, min_count: usize, size: Size| Request {
             name: name.into(),
@@ -224,8 +224,9 @@ impl Job {
             |disruptions_allowed| Budget { selector: Some((&pods).into()), disruptions_allowed };
         let application =
             application.map(|it| Event::Application(self.key(), Some(Ok(Box::new(it)))));
-        application
-            .into_iter()
+        let namespace = Event::Namespace(self.user.clone(), Some(Labels::default()));
+        std::iter::once(namespace)
+            .chain(application)
             .chain(self.budget.map(|it| Event::Budget(self.key(), Some(budget(it)))))
     }
 
