@@ -9,9 +9,12 @@
 mod applications;
 mod chart;
 mod commands;
+mod differential;
 mod faults;
 mod harness;
+mod placement;
 mod plan;
 mod preemption;
 mod shares;
+mod volumes;
 mod workloads;

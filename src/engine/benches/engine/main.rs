@@ -4,6 +4,7 @@
 mod cases;
 mod cluster;
 mod meter;
+mod placement;
 
 use std::error::Error;
 use std::process::Command;
@@ -15,9 +16,10 @@ type Row = (String, String, &'static str);
 
 type Case = fn() -> Outcome<Vec<Row>>;
 
-const CASES: [(&str, Case); 7] = [
+const CASES: [(&str, Case); 8] = [
     ("backlog", cases::backlog),
     ("churn", cases::churn),
+    ("placement", placement::placement),
     ("shares", cases::shares),
     ("memory", cases::memory),
     ("scale", cases::scale),
