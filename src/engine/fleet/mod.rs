@@ -21,6 +21,7 @@ mod profile;
 mod room;
 mod search;
 mod sets;
+mod shelves;
 mod sift;
 mod slots;
 mod storage;

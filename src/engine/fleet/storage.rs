@@ -1,12 +1,11 @@
 //! Claims, volumes and attachments as they are, and as they will be once the pods on nodes are bound.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::Among;
 use super::intern::{Id, Interner, adjust};
 use super::nodes::Nodes;
+use super::shelves::Shelves;
 use super::volumes::Needs;
 use crate::*;
 
@@ -55,19 +54,17 @@ pub(super) struct VolumeEntry {
     pub assumed_for: Option<ClaimId>,
 }
 
-/// The unclaimed volumes of a class, smallest first, under a label that a node must have to reach them.
-/// Those that need no one label are under the empty key and value.
-pub(super) type Shelves = BTreeMap<Name, FxHashMap<Name, BTreeMap<(Amount, Name), VolumeId>>>;
-
 #[derive(Clone, Default)]
 pub(super) struct Storage {
     pub claims: Interner<Key, ClaimEntry>,
     pub volumes: Interner<Name, VolumeEntry>,
     pub classes: FxHashMap<Name, Box<StorageClass>>,
-    pub shelves: FxHashMap<Name, Shelves>,
+    pub unclaimed: Shelves<Name, VolumeId>,
     /// Whether each driver publishes its capacity.
     pub drivers: FxHashMap<Name, bool>,
-    pub capacities: FxHashMap<Key, Box<StorageCapacity>>,
+    capacities: FxHashMap<Key, Box<StorageCapacity>>,
+    /// The nodes of each capacity, by the largest volume that it has room for.
+    pub room: Shelves<Key, Selector>,
     /// By node name.
     pub limits: FxHashMap<Name, Vec<(Name, u32)>>,
     attachments: FxHashMap<Name, (Name, VolumeId)>,
@@ -125,7 +122,7 @@ impl Storage {
                 (put(&mut self.drivers, name, publishes), Some(&mut self.supply_at))
             }
             StorageEvent::Capacity(key, capacity) => {
-                (put(&mut self.capacities, key, capacity), Some(&mut self.supply_at))
+                (self.set_capacity(key, capacity), Some(&mut self.supply_at))
             }
             StorageEvent::AttachLimits(node, limits) => {
                 let limits = limits.filter(|limits| !limits.is_empty());
@@ -225,25 +222,21 @@ impl Storage {
         }
         self.supply_at = now;
         let place = (volume.size, self.volumes.key(id).clone());
-        let shelves = self.shelves.entry(volume.class.clone()).or_default();
-        for (key, value) in shelf_labels(volume) {
-            let by_value = shelves.entry(key.clone()).or_default();
-            let shelf = by_value.entry(value.clone()).or_default();
-            if present {
-                shelf.insert(place.clone(), id);
-            } else {
-                shelf.remove(&place);
-            }
-            if shelf.is_empty() {
-                by_value.remove(&value);
-            }
-            if by_value.is_empty() {
-                shelves.remove(&key);
+        let anywhere = [NodeTerm::default()];
+        for term in volume.node_affinity.as_deref().unwrap_or(&anywhere) {
+            self.unclaimed.set(&volume.class, &term.labels, place.clone(), present.then_some(id));
+        }
+    }
+
+    fn set_capacity(&mut self, key: Key, capacity: Option<Box<StorageCapacity>>) -> bool {
+        for (filed, present) in [(self.capacities.get(&key), false), (capacity.as_ref(), true)] {
+            if let Some(StorageCapacity { class, nodes: Some(nodes), largest: Some(size) }) =
+                filed.map(Box::as_ref)
+            {
+                self.room.set(class, nodes, (*size, key.clone()), present.then(|| nodes.clone()));
             }
         }
-        if shelves.is_empty() {
-            self.shelves.remove(&volume.class);
-        }
+        put(&mut self.capacities, key, capacity)
     }
 
     fn set_attachment(&mut self, name: Name, attachment: Option<Box<Attachment>>) -> bool {
@@ -329,21 +322,4 @@ pub(super) fn claims(mounts: &[Mount]) -> impl Iterator<Item = ClaimId> {
         Mount::Claim(claim, _) => Some(*claim),
         Mount::Disk(_) => None,
     })
-}
-
-/// Labels, one of which every node that can reach the volume has.
-fn shelf_labels(volume: &Volume) -> Vec<(Name, Name)> {
-    let anywhere = || vec![Default::default()];
-    let Some(terms) = &volume.node_affinity else { return anywhere() };
-    let of_term = |term: &NodeTerm| {
-        let listed =
-            term.labels.0.iter().filter(|requirement| requirement.operator == Operator::In);
-        match listed.min_by_key(|requirement| !requirement.key.ends_with("hostname")) {
-            Some(Requirement { key, values, .. }) => {
-                values.iter().map(|value| (key.clone(), value.clone())).collect()
-            }
-            None => anywhere(),
-        }
-    };
-    terms.iter().flat_map(of_term).collect()
 }

@@ -59,8 +59,6 @@ struct Unbound<'a> {
     id: ClaimId,
     claim: &'a Claim,
     class: &'a StorageClass,
-    /// Where there is room for it, if its driver says.
-    room: Option<Vec<&'a Selector>>,
 }
 
 /// What takes one of a driver's attachments.
@@ -106,15 +104,7 @@ impl<'a> Needs<'a> {
         } else if self.unbound.iter().all(|unbound| unbound.id != id) {
             let class = storage.classes.get(&claim.class).filter(|class| class.waits_for_consumer);
             let class = class.ok_or(Trouble::Unbound)?;
-            let published =
-                claim.size > 0 && storage.drivers.get(&class.provisioner) == Some(&true);
-            let room = published.then(|| {
-                let ample = storage.capacities.values().filter(|capacity| {
-                    capacity.class == claim.class && capacity.largest >= Some(claim.size)
-                });
-                ample.filter_map(|capacity| capacity.nodes.as_ref()).collect()
-            });
-            self.unbound.push(Unbound { id, claim, class, room });
+            self.unbound.push(Unbound { id, claim, class });
         }
         Ok(())
     }
@@ -163,7 +153,7 @@ impl<'a> Needs<'a> {
         };
         if let Some(selected) = unbound.claim.selected_node.as_ref().or(selected) {
             require(selected == name, Trouble::SelectedElsewhere)?;
-            return unbound.provision(name, node);
+            return self.provision(unbound, name, node);
         }
         // A volume that names the claim will be bound to it whatever is chosen here.
         let promised =
@@ -185,26 +175,25 @@ impl<'a> Needs<'a> {
         let recent = entry.recent.as_ref().filter(|_| self.among == Among::Everyone);
         let recent =
             recent.and_then(|name| self.storage.volumes.find(name)).filter(|&id| usable(id));
-        match recent.or_else(|| self.smallest(unbound.claim, node, usable)) {
+        let Claim { class, size, .. } = unbound.claim;
+        let smallest = || self.storage.unclaimed.smallest(class, node, *size, |&id| usable(id));
+        match recent.or_else(|| smallest().copied()) {
             Some(id) => Ok(Choice::Existing(id)),
-            None => unbound.provision(name, node),
+            None => self.provision(unbound, name, node),
         }
     }
 
-    fn smallest(
-        &self,
-        claim: &Claim,
-        node: &Node,
-        usable: impl Fn(VolumeId) -> bool,
-    ) -> Option<VolumeId> {
-        let shelves =
-            self.storage.shelves.get(&claim.class)?.iter().filter_map(|(key, by_value)| {
-                by_value.get(if key.is_empty() { key } else { node.labels.get(key)? })
-            });
-        let firsts = shelves.filter_map(|shelf| {
-            shelf.range((claim.size, Name::default())..).find(|&(_, &id)| usable(id))
-        });
-        firsts.min_by_key(|&(place, _)| place).map(|(_, &id)| id)
+    fn provision(&self, unbound: &Unbound, name: &Name, node: &Node) -> Result<Choice, Trouble> {
+        let StorageClass { provisioner, allowed_topologies: allowed, .. } = unbound.class;
+        require(!provisioner.is_empty() && provisioner != NO_PROVISIONER, Trouble::NoVolume)?;
+        let reached = |nodes: &Selector| nodes.matches(&node.labels);
+        let allows = |term: &Selector| !term.0.is_empty() && reached(term);
+        require(allowed.is_empty() || allowed.iter().any(allows), Trouble::Topology)?;
+        let Claim { class, size, .. } = unbound.claim;
+        if *size > 0 && self.storage.drivers.get(provisioner) == Some(&true) {
+            self.storage.room.smallest(class, node, *size, reached).ok_or(Trouble::Capacity)?;
+        }
+        Ok(Choice::ProvisionFor(name.clone()))
     }
 
     fn is_reserved(&self, id: VolumeId, claim: &Claim) -> bool {
@@ -251,18 +240,6 @@ impl<'a> Needs<'a> {
             );
             all.len() == before || all.len() <= *limit as usize
         })
-    }
-}
-
-impl Unbound<'_> {
-    fn provision(&self, name: &Name, node: &Node) -> Result<Choice, Trouble> {
-        let StorageClass { provisioner, allowed_topologies: allowed, .. } = self.class;
-        require(!provisioner.is_empty() && provisioner != NO_PROVISIONER, Trouble::NoVolume)?;
-        let allows = |term: &Selector| !term.0.is_empty() && term.matches(&node.labels);
-        require(allowed.is_empty() || allowed.iter().any(allows), Trouble::Topology)?;
-        let has_room = |room: &Vec<&Selector>| room.iter().any(|nodes| nodes.matches(&node.labels));
-        require(self.room.as_ref().is_none_or(has_room), Trouble::Capacity)?;
-        Ok(Choice::ProvisionFor(name.clone()))
     }
 }
 

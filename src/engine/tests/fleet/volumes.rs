@@ -209,6 +209,8 @@ fn provisioning_keeps_to_allowed_topologies_and_published_capacity() {
         bench.fleet.apply_storage(StorageEvent::Capacity(key(node), Some(capacity.into())));
     }
     assert_eq!(bench.fitting(claiming(&["c"])), "1");
+    bench.fleet.apply_storage(StorageEvent::Capacity(key("n1"), None));
+    assert_eq!(bench.fitting(claiming(&["c"])), "");
 }
 
 #[test]
