@@ -24,6 +24,8 @@ pub struct Entry<'a> {
     pub size: Size,
     pub state: State,
     pub node: Option<&'a Machine>,
+    /// A node that is gone has left its pool.
+    pub pool: Option<usize>,
     pub started: Option<Time>,
 }
 
@@ -33,7 +35,7 @@ impl Entry<'_> {
     }
 
     pub fn is_in_pool(&self, pool: usize) -> bool {
-        self.node.is_some_and(|node| node.pool == pool)
+        self.pool == Some(pool)
     }
 }
 
@@ -69,6 +71,10 @@ impl<'a> Ledger<'a> {
                 _ => State::Waiting,
             },
             node: pod.node.as_ref().map(|name| scenario.machine(name)),
+            pool: pod.node.as_ref().map(|name| {
+                let exists = world.nodes().any(|(held, _)| held == name);
+                if exists { scenario.machine(name).pool } else { 0 }
+            }),
             started: pod.started,
         };
         let mut pods: Vec<_> = world.pods().map(entry).collect();
@@ -94,7 +100,7 @@ impl<'a> Ledger<'a> {
     fn place(&mut self, uid: &str, node: &'a Machine) {
         self.change(uid, |pod| {
             if pod.state == State::Waiting {
-                (pod.state, pod.node) = (State::Running, Some(node));
+                (pod.state, pod.node, pod.pool) = (State::Running, Some(node), Some(node.pool));
             }
         });
     }
@@ -125,22 +131,27 @@ impl<'a> Ledger<'a> {
         sum(self.pods.iter().filter(|pod| pod.holds_room() && counts(pod)).map(|pod| pod.size))
     }
 
-    /// The size of a pool, or of the cluster. A cordoned node adds what is used on it.
-    fn capacity(&self, pool: Option<usize>) -> Size {
-        let nodes = self.world.nodes();
-        let nodes = nodes
-            .filter(|(name, _)| pool.is_none_or(|pool| self.scenario.machine(name).pool == pool));
-        sum(nodes.map(|(name, node)| match node.cordoned {
-            false => exact(&node.allocatable),
-            true => self.held(|pod| pod.node.is_some_and(|node| node.name == *name)),
+    /// The node, unless it is cordoned or not there.
+    fn open_node(&self, machine: &Machine) -> Option<&Node> {
+        let mut open = self.world.nodes().filter(|(_, node)| !node.cordoned);
+        open.find(|(name, _)| **name == machine.name).map(|(_, node)| node)
+    }
+
+    /// The size of a pool, or of the cluster. A node that does not count adds what is used on it.
+    pub fn capacity(&self, pool: Option<usize>) -> Size {
+        let counts = |at: usize| pool.is_none_or(|pool| pool == at);
+        sum(self.scenario.nodes.iter().map(|machine| match self.open_node(machine) {
+            Some(node) if counts(machine.pool) => exact(&node.allocatable),
+            Some(_) => [0; 4],
+            None => self.held(|pod| pod.node == Some(machine) && pod.pool.is_some_and(counts)),
         }))
     }
 
     /// The constraint or limit that a placed pod breaks, if any.
     pub fn breach(&self, pod: &Entry) -> Option<String> {
         let (job, machine) = (pod.job, pod.node?);
-        let node = self.world.nodes().find(|(name, node)| **name == machine.name && !node.cordoned);
-        let Some((_, node)) = node.filter(|_| job.pool.is_none_or(|pool| pool == machine.pool))
+        let Some(node) =
+            self.open_node(machine).filter(|_| job.pool.is_none_or(|pool| pool == machine.pool))
         else {
             return Some("its choice of nodes".into());
         };
@@ -160,11 +171,14 @@ impl<'a> Ledger<'a> {
                 running.map(|pod| &pod.job.name).collect::<BTreeSet<_>>().len() > limit as usize
             })
         };
-        let (leaf, own) = (self.scenario.team(&job.queue), |other: &Entry| {
-            (&other.job.queue, &other.job.user) == (&job.queue, &job.user)
-        });
-        if passes(&leaf.user_max, None, &own) || crowds(leaf.user_max_applications, &own) {
-            return Some(format!("a limit on the users of {}", leaf.name));
+        let own = |other: &Entry| (&other.job.queue, &other.job.user) == (&job.queue, &job.user);
+        let path = || self.scenario.path(&job.queue);
+        let inherited =
+            |at: usize| path().flat_map(|team| &team.user_max).find(|bound| bound.0 == at).copied();
+        if passes(&(0..SLOTS).filter_map(inherited).collect(), None, &own)
+            || crowds(path().find_map(|team| team.user_max_applications), &own)
+        {
+            return Some(format!("a limit on the users of {}", job.queue));
         }
         let breaks = |team: &&Team| {
             let under = |other: &Entry| self.scenario.is_under(&other.job.queue, &team.name);
@@ -173,7 +187,7 @@ impl<'a> Ledger<'a> {
                 || pod.is_in_pool(1)
                     && passes(&team.special_max, Some(1), &|it| it.is_in_pool(1) && under(it))
         };
-        self.scenario.path(&job.queue).find(breaks).map(|team| format!("a limit of {}", team.name))
+        path().find(breaks).map(|team| format!("a limit of {}", team.name))
     }
 
     /// Whether first fit finds room within the limits for one of the job's waiting pods, or for its gang.
@@ -194,7 +208,12 @@ impl<'a> Ledger<'a> {
         let mut trial = self.clone();
         pods.into_iter().all(|pod| {
             self.scenario.nodes.iter().any(|node| {
-                let placed = Entry { state: State::Running, node: Some(node), ..pod.clone() };
+                let placed = Entry {
+                    state: State::Running,
+                    node: Some(node),
+                    pool: Some(node.pool),
+                    ..pod.clone()
+                };
                 trial.pods.push(placed.clone());
                 trial.breach(&placed).and_then(|_| trial.pods.pop()).is_none()
             })

@@ -29,6 +29,7 @@ pub(crate) use require;
 
 /// How long after its last victim is gone a preemptor may take to be bound.
 const PATIENCE_SECONDS: u64 = 10;
+const LONGEST_RETRY_SECONDS: u64 = 65;
 
 /// Evictions made for a pod that has not been bound yet.
 struct Debt {
@@ -41,6 +42,8 @@ pub struct Watcher<'a> {
     scenario: &'a Scenario,
     /// Decisions on their way to the world, each with when it arrives.
     in_flight: Vec<(Time, Decision)>,
+    retries_until: Time,
+    cluster: Size,
     /// By preemptor.
     debts: BTreeMap<Name, Debt>,
 }
@@ -54,10 +57,21 @@ fn evictions(step: &Step) -> impl Iterator<Item = &Eviction> {
 
 impl<'a> Watcher<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, in_flight: Vec::new(), debts: BTreeMap::new() }
+        Self {
+            scenario,
+            in_flight: Vec::new(),
+            retries_until: at(0),
+            cluster: [0; 4],
+            debts: BTreeMap::new(),
+        }
     }
 
-    pub fn has_writes_in_flight(&self, now: Time) -> bool {
+    /// Writes on their way, and the pause after a failed binding, are in no object.
+    pub fn knows_more_than_is_stored(&self, now: Time) -> bool {
+        self.has_writes_in_flight(now) || now < self.retries_until
+    }
+
+    fn has_writes_in_flight(&self, now: Time) -> bool {
         self.in_flight.iter().any(|&(arrives, _)| arrives > now)
     }
 
@@ -82,6 +96,9 @@ impl<'a> Watcher<'a> {
             after.assume(decision);
             let arrives = Time(world.now().0 + self.scenario.latency_ms as i64);
             self.in_flight.push((arrives, decision.clone()));
+            if matches!(decision, Decision::Bind(_)) && world.knobs.failing_bindings > 0 {
+                self.retries_until = arrives + seconds(LONGEST_RETRY_SECONDS);
+            }
             match decision {
                 Decision::Bind(binding) => self.check_binding(&before, &after, binding)?,
                 Decision::Evict(eviction) => self.check_victim(world, &before, eviction)?,
@@ -159,7 +176,7 @@ impl<'a> Watcher<'a> {
         let victims: Vec<_> = evictions(step).filter_map(|it| before.pod(&it.pod.uid)).collect();
         let slots_matter = self.scenario.nodes.iter().any(|node| node.size[SLOTS] < 110);
         let was_over = |team: &Team, victim: &Entry| {
-            let pool = victim.node.unwrap().pool;
+            let pool = victim.pool.unwrap();
             let under = |pod: &Entry| {
                 pod.is_in_pool(pool) && self.scenario.is_under(&pod.job.queue, &team.name)
             };
@@ -175,8 +192,16 @@ impl<'a> Watcher<'a> {
             let (allocated, share) = (exact(&amounts.allocated), exact(&amounts.fair_share));
             let leaving = after.held(|pod| under(pod) && pod.state == State::Leaving);
             let staying = after.held(|pod| under(pod) && pod.state == State::Running);
-            let over =
-                |at: usize| staying[at].max(allocated[at] - leaving[at]) + last[at] > share[at];
+            // What its own pods take from each other may have gone later.
+            let internal = evictions(step)
+                .filter(|it| self.scenario.is_under(&it.preemptor_queue, &team.name));
+            let internal = sum(internal
+                .filter_map(|it| before.pod(&it.pod.uid))
+                .filter(|it| under(it))
+                .map(|it| it.size));
+            let over = |at: usize| {
+                staying[at].max(allocated[at] - leaving[at]) + internal[at] + last[at] > share[at]
+            };
             (0..SLOTS + usize::from(slots_matter)).any(over)
         };
         for eviction in evictions(step) {
@@ -212,7 +237,9 @@ impl<'a> Watcher<'a> {
             let debt = self.debts.entry(eviction.preemptor.uid.clone()).or_insert(debt);
             debt.victims.push(eviction.pod.uid.clone());
         }
-        if world.knobs.failing_evictions > 0 {
+        // As pods leave a node that does not count, the cluster shrinks, and percentage caps with it.
+        let cluster = std::mem::replace(&mut self.cluster, after.capacity(None));
+        if world.knobs.failing_evictions > 0 || self.cluster < cluster {
             self.debts.clear();
         }
         self.debts.retain(|uid, _| after.pod(uid).is_none_or(|pod| pod.node.is_none()));
@@ -244,16 +271,29 @@ impl<'a> Watcher<'a> {
 }
 
 /// An engine that is told the stored objects must report what the one that saw their history does.
-pub fn check_fresh_engine(world: &World) -> Verdict {
+pub fn check_fresh_engine(scenario: &Scenario, world: &World) -> Verdict {
     let (mut old, mut new) = (world.clone(), world.clone());
     new.restart();
     let (old, new) = (old.observe(), new.observe());
+    // Nothing stored says where room for absent workers was held, or that it was never found or partly taken.
+    let applications = old.application_reports(true).into_iter().zip(new.application_reports(true));
+    let has_pools = old.queue_reports()[0].pools.len() > 1;
+    for (old, new) in applications.filter(|(old, new)| old.counts.held + new.counts.held > 0) {
+        let job = scenario.jobs.iter().find(|job| job.name == old.key.name).unwrap();
+        let is_whole = Some(old.counts.held as usize) == job.gang;
+        if has_pools || !is_whole && old.counts.held != new.counts.held {
+            return Ok(());
+        }
+    }
     // Until it has a running pod, whether an application is admitted depends on what came before.
     let phases = |engine: &Engine| {
         let applications = engine.application_reports(false).into_iter();
         applications.map(|application| (application.key, application.phase)).collect::<Vec<_>>()
     };
-    let same_admissions = phases(old) == phases(new);
+    // Nor is it stored since when a driver has waited to start without its gang.
+    let objects = old.application_reports(true);
+    let driver_waits = objects.iter().any(|it| it.counts.running == 0 && it.counts.waiting > 0);
+    let same_admissions = phases(old) == phases(new) && !driver_waits;
     let accounts = |engine: &Engine| {
         let mut accounts = Vec::new();
         for report in engine.queue_reports() {
@@ -263,7 +303,11 @@ pub fn check_fresh_engine(world: &World) -> Verdict {
                 if !same_admissions {
                     (amounts.demand, amounts.fair_share) = Default::default();
                 }
-                accounts.push((report.name.clone(), pool, amounts));
+                let Amounts { guaranteed, max, capacity, demand, fair_share, allocated } = amounts;
+                let lists = [allocated, demand, fair_share, guaranteed, max, capacity];
+                let fields = ["allocated", "demand", "fairShare", "guaranteed", "max", "capacity"];
+                let place = |field| format!("{field} of {} in {pool}", report.name);
+                accounts.extend(fields.map(place).into_iter().zip(lists));
             }
         }
         accounts

@@ -193,10 +193,10 @@ impl<'a> Run<'a> {
     }
 
     fn compare_with_fresh_engine(&self) -> Verdict {
-        if self.watcher.has_writes_in_flight(self.world.now()) {
+        if self.watcher.knows_more_than_is_stored(self.world.now()) {
             return Ok(());
         }
-        check_fresh_engine(&self.world)
+        check_fresh_engine(self.scenario, &self.world)
     }
 
     /// At a lull only drivers still run, waiting for workers that have no room. Their users give up one by one.
