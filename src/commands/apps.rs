@@ -98,7 +98,7 @@ fn entries(snapshot: &mut Snapshot, namespace: Option<&str>) -> Vec<Entry> {
     reports
         .map(|report| {
             let mut pods = members.remove(&report.key).unwrap_or_default();
-            pods.sort_by_key(|&pod| (pod.created, &pod.key));
+            pods.sort_by_key(|&pod| (pod.node.is_none(), pod.created, &pod.key));
             entry(snapshot, report, &pods)
         })
         .collect()

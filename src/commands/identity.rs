@@ -18,14 +18,18 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Of an application with these pods, which the engine puts with this queue and user.
+    /// Of the first of an application's pods, which the engine puts with this queue and user.
     pub fn of(snapshot: &Snapshot, key: &Key, pods: &[&Pod], queue: &Name, user: &Name) -> Self {
         let saw_labels = snapshot.saw(Kind::Namespace);
         let saw_object = snapshot.saw(Kind::Application);
         if saw_labels && saw_object {
             return Self { queue: Some(queue.clone()), user: Some(user.clone()), presumed: false };
         }
-        let mut bound = pods.iter().filter(|pod| pod.node.is_some());
+        // A bound pod that asks for the same has had the same answer.
+        let asks = |pod: &Pod| {
+            (pod.labels.get(labels::QUEUE).cloned(), pod.annotations.get(labels::USER).cloned())
+        };
+        let mut bound = pods.iter().filter(|pod| pod.node.is_some() && asks(pod) == asks(pods[0]));
         if let Some(stamped) = bound.find(|pod| pod.annotations.get(labels::BOUND_QUEUE).is_some())
         {
             let stamp = |name| stamped.annotations.get(name).cloned();

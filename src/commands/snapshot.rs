@@ -27,7 +27,6 @@ pub struct Snapshot {
     pub engine_queues: BTreeMap<Name, Box<engine::Queue>>,
     pub namespaces: BTreeMap<Name, Labels>,
     pub applications: BTreeMap<Key, Box<Application>>,
-    pub pod_groups: BTreeMap<Key, u32>,
 }
 
 impl Snapshot {
@@ -83,7 +82,6 @@ impl Snapshot {
             engine_queues: BTreeMap::new(),
             namespaces: BTreeMap::new(),
             applications: BTreeMap::new(),
-            pod_groups: BTreeMap::new(),
         }
     }
 
@@ -97,9 +95,6 @@ impl Snapshot {
             }
             Event::Application(key, Some(Ok(application))) => {
                 self.applications.insert(key.clone(), application.clone());
-            }
-            Event::PodGroup(key, Some(members)) => {
-                self.pod_groups.insert(key.clone(), *members);
             }
             _ => {}
         }

@@ -198,11 +198,11 @@ fn why_gives_an_administrator_and_a_tenant_the_same_reason_and_a_way_out() {
         (pod("d").queue("closed"), "QueueClosed", "Set spec.state of queue closed to Open"),
         (pod("e").queue("private"), "QueueForbidden", r#"{"team":"x"}} of queue private"#),
         (pod("f").queue("capped"), "QueueLimit", "Raise spec.max.cpu of queue capped to 2"),
-        (pod("g").queue("users"), "UserLimit", "spec.users"),
+        (pod("g").queue("users"), "UserLimit", "Raise spec.users.max"),
         (pod("h").queue("single"), "ApplicationLimit", "maxApplications of queue single to 2"),
         (pod("i").queue("drivers").driver(), "DriverLimit", "maxDriverPercent of queue drivers"),
         (pod("j").request("worker"), "ApplicationNotFound", "Application j in namespace red"),
-        (pod("k").gang(3), "GangIncomplete", "it needs 3, and has 1"),
+        (pod("k").gang(3), "GangIncomplete", "Its application has 1 pod"),
         (
             pod("l").spec("resourceClaims: [{name: gpu, resourceClaimName: gpu}]"),
             "Unsupported",

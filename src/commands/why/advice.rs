@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use fairq_engine::{
-    Application, DEFAULT_QUEUE, Key, Phase, PreemptionMode, PreemptionSettings, ROOT_QUEUE, Reason,
-    labels,
+    Application, DEFAULT_QUEUE, Key, Phase, Pod, PreemptionMode, PreemptionSettings, ROOT_QUEUE,
+    Reason, labels,
 };
 
-use super::{Case, State, limits};
+use super::{Case, POD_GROUP, State, limits};
 use crate::api::quantity;
 use crate::cluster::decode::Kind;
 use crate::commands::queues::Queue;
@@ -16,6 +16,8 @@ use crate::output::{age, count};
 
 /// A running scheduler has answered a pod by this age, unless it has a long backlog.
 pub const PATIENCE: Duration = Duration::from_secs(10);
+
+const ON_ITS_WAY: &str = "Nothing is needed: it is bound once the pods in its way have left.";
 
 pub fn advise(case: &Case) -> Vec<String> {
     let one = |text: &str| vec![text.to_owned()];
@@ -39,7 +41,7 @@ pub fn advise(case: &Case) -> Vec<String> {
             one("It is bound when its turn comes. If that takes more than seconds, fairq is not \
              running, or far behind.")
         }
-        (State::Reserved, _) => one("Nothing is needed: it is bound once pods there have left."),
+        (State::Reserved, _) => one(ON_ITS_WAY),
         (State::Bound, _) if case.pod.phase == Phase::Pending => vec![format!(
             "The rest is up to the node's kubelet: kubectl describe pod -n {} {}",
             case.pod.key.namespace, case.pod.key.name
@@ -57,7 +59,8 @@ fn waiting(case: &Case, reason: Reason) -> Vec<String> {
     let path = case.path();
     let queue = case.queue.as_deref();
     let its_queue = queue.map_or("its queue".into(), |name| format!("queue {name}"));
-    let home = case.namespace_queue().map_or(ROOT_QUEUE, |name| name);
+    let home = case.home();
+    let home = home.as_deref().unwrap_or(ROOT_QUEUE);
     let advice = match reason {
         Reason::QueueNotFound => {
             let near =
@@ -79,7 +82,7 @@ fn waiting(case: &Case, reason: Reason) -> Vec<String> {
             let closed = if closed.is_empty() { its_queue } else { format!("queue {closed}") };
             [Some(elsewhere(case, home)), Some(format!("Set spec.state of {closed} to Open."))]
         }
-        Reason::QueueForbidden => [Some(elsewhere(case, home)), Some(permission(case, &path))],
+        Reason::QueueForbidden => [Some(elsewhere(case, home)), Some(permission(case))],
         Reason::QueueLimit | Reason::UserLimit | Reason::ApplicationLimit | Reason::DriverLimit => {
             return limits::advise(case, reason);
         }
@@ -135,73 +138,53 @@ fn elsewhere(case: &Case, top: &str) -> String {
     }
 }
 
-fn permission(case: &Case, path: &[&Queue]) -> String {
+fn permission(case: &Case) -> String {
     let namespace = &case.pod.key.namespace;
-    let known = case.snapshot.namespaces.get(namespace);
-    let outside = |home: &&fairq_engine::Name| path.iter().all(|queue| queue.name() != *home);
-    if let Some(home) = case.namespace_queue().filter(outside) {
-        let label = labels::QUEUE;
-        return format!("Change the label {label}={home}, which confines namespace {namespace}.");
-    }
-    let refusing = path.iter().filter(|queue| {
-        let selector = queue.settings().namespace_selector;
-        known.map_or(!selector.0.is_empty(), |labels| !selector.matches(labels))
-    });
-    let selectors =
-        refusing.map(|q| format!("{} of queue {}", q.spec["namespaceSelector"], q.name()));
-    let confinement = format!("label {}, which may confine it to other queues", labels::QUEUE);
-    match (some_of(selectors), known) {
-        (none, _) if none.is_empty() => {
-            format!("Have namespace {namespace} lose or change its {confinement}.")
-        }
-        (selectors, Some(_)) => {
-            format!("Have namespace {namespace} labelled to match {selectors}.")
-        }
-        (selectors, None) => format!(
-            "Have namespace {namespace} labelled to match {selectors}, and check its {confinement}."
+    let refusing = case.queue_in_message().and_then(|name| case.snapshot.queues.get(&name));
+    match refusing.filter(|_| !case.says("is confined")) {
+        Some(queue) => format!(
+            "Have namespace {namespace} labelled to match {} of queue {}.",
+            queue.spec["namespaceSelector"],
+            queue.name()
         ),
+        None => format!("Have the label {} of namespace {namespace} changed.", labels::QUEUE),
     }
 }
 
 fn gang(case: &Case) -> [Option<String>; 2] {
-    let group = case.pod.labels.get("scheduling.x-k8s.io/pod-group");
-    let group = group.map(|name| Key::new(case.pod.key.namespace.clone(), name.clone()));
-    let requests = application(case).map(|a| a.requests.iter().map(|r| r.min_count).sum::<u32>());
-    let annotated = case.pod.annotations.get(labels::MIN_MEMBERS).and_then(|n| n.parse().ok());
-    let grouped = group.as_ref().and_then(|key| case.snapshot.pod_groups.get(key).copied());
-    let sources = [
-        (requests.filter(|&sum| sum > 0), "the minCounts of its Application".to_owned()),
-        (annotated, format!("the annotation {}", labels::MIN_MEMBERS)),
-        (grouped, "the minMember of its PodGroup".to_owned()),
-    ];
-    let Some((needed, source)) = sources.into_iter().find_map(|(n, source)| Some((n?, source)))
-    else {
+    if case.says("does not exist") {
         return [
-            Some("Create what the message says is missing, or make the gang smaller.".into()),
-            None,
+            Some("Create the PodGroup.".into()),
+            Some(format!("Remove the label {POD_GROUP}.")),
         ];
+    }
+    if !case.says("lacks pods") {
+        return [Some(format!("Correct the annotation {}.", labels::MIN_MEMBERS)), None];
+    }
+    let counts = |pod: &&&Pod| pod.phase != Phase::Failed && pod.deleted.is_none() && !pod.gated;
+    let present = count(case.members.iter().filter(counts).count(), "pod");
+    let create = match case.snapshot.saw(Kind::Pod) {
+        true => format!(
+            "Create the rest of its gang. Its application has {present}, not counting those that \
+             are gated, failed or being deleted."
+        ),
+        false => "Create the rest of its gang.".into(),
     };
-    let counted = |pod: &&&fairq_engine::Pod| {
-        pod.phase != Phase::Failed && pod.deleted.is_none() && !pod.gated
-    };
-    let present = case.members.iter().filter(counted).count();
-    let tally = match case.snapshot.saw(Kind::Pod) {
-        true => format!("it needs {needed}, and has {}", count(present, "ungated pod")),
-        false => format!("it needs {needed}"),
-    };
-    [Some(format!("Create the rest of its gang: {tally}.")), Some(format!("Lower {source}."))]
+    [Some(create), Some("Lower the number that the message names.".into())]
 }
 
 fn unschedulable(case: &Case, path: &[&Queue]) -> Vec<String> {
-    let message = case.message.as_deref().unwrap_or_default();
-    if message.contains("Waiting for a volume") {
+    if case.says("being freed") {
+        return vec![ON_ITS_WAY.into()];
+    }
+    if case.says("Waiting for a volume") {
         let namespace = &case.pod.key.namespace;
         return vec![format!("Fix its volume claim: kubectl describe pvc -n {namespace}")];
     }
-    if message.contains("no nodes that") {
+    if case.says("no nodes that") {
         return vec!["Add nodes that match the scheduler's --node-selector.".into()];
     }
-    if message.contains("could fit") {
+    if case.says("could fit") {
         let ask =
             oversize(case).unwrap_or("Relax the request or the constraint that is named.".into());
         let add = "Add a node that suits it. No share helps: it would not fit an empty node.";
@@ -209,7 +192,7 @@ fn unschedulable(case: &Case, path: &[&Queue]) -> Vec<String> {
     }
     let grow = "Add nodes, or wait for pods to finish. An autoscaler acts on this reason.";
     let constraint = ["affinity", "spread", "port", "disk", "locality"];
-    let constraint = constraint.iter().any(|word| message.contains(word));
+    let constraint = constraint.iter().any(|word| case.says(word));
     let constraint = constraint.then(|| "Relax the constraint that is named.".to_owned());
     share(case, path).into_iter().chain(constraint).chain([grow.into()]).collect()
 }

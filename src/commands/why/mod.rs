@@ -25,6 +25,8 @@ use crate::cluster::decode::Kind;
 use crate::cluster::object_name;
 use crate::output::{self, Output};
 
+const POD_GROUP: &str = "scheduling.x-k8s.io/pod-group";
+
 #[derive(clap::Args, Debug)]
 pub struct Options {
     /// The pod, as NAME, pod/NAME or NAMESPACE/NAME
@@ -230,10 +232,14 @@ impl<'a> Case<'a> {
         let is_member =
             |uid| engine.pod_report(uid).is_some_and(|r| r.application == report.application);
         case.members = neighbours.filter(|(uid, _)| is_member(uid)).map(|(_, pod)| pod).collect();
-        // Its own stamp comes before the others'.
+        // The first is the one whose identity is told.
         case.members.sort_by_key(|&member| (member.key != pod.key, &member.key));
         let key = Key::new(pod.key.namespace.clone(), report.application.clone());
         case.identity = Identity::of(snapshot, &key, &case.members, &report.queue, &report.user);
+        use Reason::{QueueClosed, QueueInvalid, QueueNotFound, QueueNotLeaf};
+        if let Some(QueueNotFound | QueueInvalid | QueueClosed | QueueNotLeaf) = case.reason {
+            case.identity.queue = case.identity.queue.take().or_else(|| case.queue_in_message());
+        }
         case.queue = case.identity.queue.clone().or_else(|| case.queue_in_message());
         case.application = Some((report.application, report.role));
         if case.limit.is_none() && !snapshot.is_whole() {
@@ -269,11 +275,25 @@ impl<'a> Case<'a> {
         self.object["spec"]["schedulerName"].as_str().unwrap_or_default()
     }
 
+    /// For a tenant the message is all that tells apart the causes behind one reason.
+    fn says(&self, words: &str) -> bool {
+        self.message.as_ref().is_some_and(|message| message.contains(words))
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.message.iter().flat_map(|message| message.split(' '))
+    }
+
     fn queue_in_message(&self) -> Option<Name> {
-        let words: Vec<&str> = self.message.as_ref()?.split(' ').collect();
-        let named = words.windows(2).filter(|pair| pair[0].eq_ignore_ascii_case("queue"));
-        let mut names = named.map(|pair| pair[1].trim_matches(|c: char| !c.is_alphanumeric()));
-        names.find(|name| self.snapshot.queues.get(name).is_some()).map(Name::from)
+        let (_, rest) = self.message.as_ref()?.split_once("queue \"")?;
+        Some(rest.split_once('"')?.0.into())
+    }
+
+    fn may_be_in_gang(&self) -> bool {
+        let is_labelled = |label| self.pod.labels.get(label).is_some();
+        is_labelled(labels::REQUEST)
+            || is_labelled(POD_GROUP)
+            || self.pod.annotations.get(labels::MIN_MEMBERS).is_some()
     }
 
     /// From its queue up to root.
@@ -332,8 +352,11 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn namespace_queue(&self) -> Option<&Name> {
-        self.snapshot.namespaces.get(&self.pod.key.namespace)?.get(labels::QUEUE)
+    /// The queue that its namespace is confined to.
+    fn home(&self) -> Option<Name> {
+        let labels = self.snapshot.namespaces.get(&self.pod.key.namespace);
+        let labelled = labels.and_then(|labels| labels.get(labels::QUEUE)).cloned();
+        labelled.or_else(|| self.queue_in_message().filter(|_| self.says("is confined")))
     }
 }
 

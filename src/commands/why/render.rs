@@ -69,11 +69,7 @@ fn facts(answer: &Answer, width: usize) -> String {
 }
 
 fn limit(Limit { queue, field, resource, limit, used, wanted }: &Limit) -> String {
-    let what = resource.as_deref().unwrap_or(if field.ends_with("Percent") {
-        "users"
-    } else {
-        "applications"
-    });
+    let what = resource.as_deref().unwrap_or("applications");
     format!("{field} of queue {queue} allows {limit} {what}; {used} taken, and it needs {wanted}")
 }
 

@@ -27,7 +27,7 @@ fn flat(text: &str) -> String {
 fn a_tenant_gets_the_figures_of_the_queue_that_the_message_names() {
     let told = told_to_tenant(QUEUES, |pod| {
         pod.labels = Default::default();
-        pod.told = Some(("QueueLimit".into(), "Queue team is at its max of cpu.".into()));
+        pod.told = Some(("QueueLimit".into(), r#"queue "team" is at its max for cpu"#.into()));
     });
     let expected = "
 ";
