@@ -239,7 +239,8 @@ impl<'a> Watcher<'a> {
         }
         // As pods leave a node that does not count, the cluster shrinks, and percentage caps with it.
         let cluster = std::mem::replace(&mut self.cluster, after.capacity(None));
-        if world.knobs.failing_evictions > 0 || self.cluster < cluster {
+        let is_failing = world.knobs.failing_evictions > 0 || world.now() < self.retries_until;
+        if is_failing || self.cluster < cluster {
             self.debts.clear();
         }
         self.debts.retain(|uid, _| after.pod(uid).is_none_or(|pod| pod.node.is_none()));
@@ -285,22 +286,32 @@ pub fn check_fresh_engine(scenario: &Scenario, world: &World) -> Verdict {
             return Ok(());
         }
     }
-    // Until it has a running pod, whether an application is admitted depends on what came before.
+    // Until it has a running pod, whether an application is admitted depends on what came before. So does
+    // its age, once its first pods are gone.
+    let has_lost_its_age = |it: &ApplicationReport| {
+        scenario
+            .jobs
+            .iter()
+            .any(|job| job.name == it.key.name && it.created > Some(at(job.arrives)))
+    };
+    let age_is_lost = scenario.queues.iter().any(|team| team.min_percent.is_some())
+        && old.application_reports(false).iter().any(has_lost_its_age);
     let phases = |engine: &Engine| {
         let applications = engine.application_reports(false).into_iter();
-        applications.map(|application| (application.key, application.phase)).collect::<Vec<_>>()
+        applications.map(|it| (it.key, it.phase)).collect::<Vec<_>>()
     };
     // Nor is it stored since when a driver has waited to start without its gang.
-    let objects = old.application_reports(true);
-    let driver_waits = objects.iter().any(|it| it.counts.running == 0 && it.counts.waiting > 0);
-    let same_admissions = phases(old) == phases(new) && !driver_waits;
+    let pods = Ledger::new(scenario, world).pods;
+    let driver_waits =
+        pods.iter().any(|it| it.is_driver && it.state == State::Waiting && it.job.gang.is_some());
+    let same_demand = phases(old) == phases(new) && !driver_waits && !age_is_lost;
     let accounts = |engine: &Engine| {
         let mut accounts = Vec::new();
         for report in engine.queue_reports() {
             for (pool, mut amounts) in
                 report.pools.into_iter().chain([("all".into(), report.total)])
             {
-                if !same_admissions {
+                if !same_demand {
                     (amounts.demand, amounts.fair_share) = Default::default();
                 }
                 let Amounts { guaranteed, max, capacity, demand, fair_share, allocated } = amounts;
