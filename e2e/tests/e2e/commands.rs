@@ -77,7 +77,7 @@ fn anyone_sees_the_tree_and_a_watch_follows_it() {
 
     let tree = tenant.cli(&["tree"]).success().must();
     for words in
-        ["├─ a 6 4 - 6 ■", "+]", "├─ b 2 4 4 - ■", "□|", "lost is not ready", "b is starved"]
+        ["├─ a 6 4 - 6 ■", "+]", "├─ b 2 4 4 - ■", "□|", "lost is not ready", "b has been starved"]
     {
         assert_says(&tree, words);
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use fairq_engine::{DEFAULT_QUEUE, Name, QueueSpec, ROOT_QUEUE};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::api::manifest::{self, Document};
 use crate::commands::queues::{Queue, Queues};
@@ -204,12 +204,13 @@ fn leaves(spec: &Value) -> BTreeMap<String, &Value> {
     entries.collect()
 }
 
-/// What the API server fills in, and what tells nothing apart, is no difference.
+/// A number and the same number in quotes are no difference.
 fn differences(before: &Value, after: &Value) -> Vec<Field> {
     let (before, after) = (leaves(before), leaves(after));
     let fields: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let comparable =
-        |value: Option<&&Value>| value.map(|v| v.as_f64().map_or((*v).clone(), |n| json!(n)));
+    let comparable = |value: Option<&&Value>| {
+        value.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from))
+    };
     let changed = |field: &&String| comparable(before.get(*field)) != comparable(after.get(*field));
     let field = |field: &String| Field {
         field: field.clone(),
@@ -242,6 +243,8 @@ fn conflict(document: &Document, queue: &Queue) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn live() -> Queues {
@@ -270,7 +273,7 @@ mod tests {
 
     #[test]
     fn a_field_goes_only_if_it_was_applied_or_is_null() {
-        assert_eq!(fields("spec: {weight: 2.0, max: {cpu: 4}}"), [""; 0]);
+        assert_eq!(fields("spec: {weight: 2.0, max: {cpu: '4'}}"), [""; 0]);
         assert_eq!(fields("spec: {max: {cpu: 4}}"), ["weight"]);
         assert_eq!(fields("spec: {weight: 2, max: {}}"), ["max.cpu"]);
         assert_eq!(fields("spec: {weight: 2}"), ["max.cpu", "max.memory"]);

@@ -40,6 +40,26 @@ fn shown(plan: &Plan) -> String {
 fn evictions_that_would_happen_anyway_are_told_apart() {
     let plan = plan(&mut contested(4, Some(("Job", "job"))), "b", "weight: 3", false);
     let expected = "
+1 queue would change
+~ b: weight unset → 3
+
+cpu, in cores: now → after
+QUEUE    SHARE  USED   GUAR  MAX  CAPACITY
+root     4      4      -     -    4
+a        2 → 1  4 → 1  -     -    1.33 → 0.8
+b        2 → 3  0 → 3  -     -    1.33 → 2.4
+default  0      0      -     -    1.33 → 0.8
+
+1 pod would be evicted
+POD      QUEUE  IN  FOR              THEN
+red/a-1  a      5m  fair share of b  recreated
+
+2 pods will be evicted with or without this
+POD      QUEUE  IN  FOR              THEN
+red/a-2  a      5m  fair share of b  recreated
+red/a-3  a      5m  fair share of b  recreated
+
+Nothing was changed. This looks 1h ahead, as if no pod came or finished.
 ";
     assert_eq!(shown(&plan), expected[1..]);
 }

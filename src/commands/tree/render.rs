@@ -12,6 +12,9 @@ use crate::output::{self, ACCENT, BAD, BOLD, DIM, PLAIN, Table, Text, WARN, para
 const NARROWEST_BAR: usize = 11;
 const WIDEST_BAR: usize = 51;
 const NARROWEST_NAME: usize = 16;
+/// A narrower terminal does without the `OPTIONAL` columns: GUAR, MAX and WAIT.
+const NARROWEST_FULL_TABLE: usize = 72;
+const OPTIONAL: [usize; 3] = [3, 4, 6];
 const MOST_NOTES: usize = 10;
 
 pub struct View<'a> {
@@ -76,8 +79,16 @@ impl View<'_> {
         name_width: usize,
         bar_width: usize,
     ) -> Table {
-        let mut table =
-            Table::new(["QUEUE", ">USED", ">SHARE", ">GUAR", ">MAX", "", ">WAIT", "STATE"]);
+        let is_shown = |column: &usize| {
+            !(self.cuts_names && self.width < NARROWEST_FULL_TABLE && OPTIONAL.contains(column))
+        };
+        let end = unit.show(scale);
+        let axis = match bar_width.checked_sub(2).filter(|&room| room > end.len()) {
+            Some(room) => format!("0{end:>room$}"),
+            None => String::new(),
+        };
+        let headings = ["QUEUE", ">USED", ">SHARE", ">GUAR", ">MAX", &axis, ">WAIT", "STATE"];
+        let mut table = Table::new((0..headings.len()).filter(is_shown).map(|at| headings[at]));
         let none = || Text::styled(DIM, "-");
         let number =
             |amount| Text::styled(if amount == 0 { DIM } else { PLAIN }, unit.show(amount));
@@ -99,7 +110,8 @@ impl View<'_> {
                 0 => none(),
                 pods => Text::plain(pods),
             });
-            table.row(cells.into_iter().chain([state(queue)]));
+            let cells = cells.into_iter().chain([state(queue)]).enumerate();
+            table.row(cells.filter(|(column, _)| is_shown(column)).map(|(_, cell)| cell));
         }
         table
     }
@@ -135,9 +147,11 @@ impl View<'_> {
                 && below.all(|branch| branch.queue.starved().is_none())
             {
                 let times = self.now.zip(time::parse(&starved.last_transition_time));
-                let age = times.map(|(now, then)| format!(" for {}", output::age(now.since(then))));
+                let age = times.map(|(now, then)| output::age(now.since(then)));
+                let state =
+                    age.map_or("is starved".into(), |age| format!("has been starved for {age}"));
                 let why = starved.message.strip_prefix("The queue is ").unwrap_or(&starved.message);
-                notes.push((BAD, format!("{name} is starved{}: {why}", age.unwrap_or_default())));
+                notes.push((BAD, format!("{name} {state}: {why}")));
             }
             if let Some(reduced) = queue.guarantee_reduced() {
                 notes.push((WARN, format!("{name} has a reduced guarantee: {}", reduced.message)));
@@ -230,7 +244,7 @@ new: {}
         let expected = r"
 cpu: 100 of 100 cores used, 180 wanted
 
-QUEUE                       USED  SHARE  GUAR  MAX              WAIT  STATE
+QUEUE                       USED  SHARE  GUAR  MAX  0      100  WAIT  STATE
 root                         100    100     -    -  ■■■■■■■■■■    80  active
 ├─ data                       80     50     -    -  ■■■■■+++··     -  active
 │  └─ …quarterly-reports-…     0      0     -    -  ··········     -  idle
@@ -241,7 +255,7 @@ lost                           -      -     -    -                 -  NOT READY
 ■ used  + over its share  □ owed to it  | guarantee  ] max
 Also: --resource memory
 
-! ml is starved for 1m30s: below its guarantee.
+! ml has been starved for 1m30s: below its guarantee.
 ! lost is not ready: no \u{1b}[2Jparent
 ";
         assert_eq!(shown(None, 80), expected[1..]);
@@ -249,7 +263,7 @@ Also: --resource memory
 
     #[test]
     fn no_line_is_wider_than_the_terminal() {
-        for width in 70..130 {
+        for width in 58..130 {
             let widest = shown(None, width).lines().map(|line| line.chars().count()).max();
             assert!(widest <= Some(width), "{}", shown(None, width));
         }

@@ -252,14 +252,22 @@ fn countdown(case: &Case, path: &[&Queue]) -> String {
     };
     let since = path.first().map(|queue| queue.status().starvation()).unwrap_or_default();
     let clocks = [
-        (since.below_guarantee, inherited(|set| set.guarantee_after, 60), "guaranteeAfter"),
-        (since.below_fair_share, inherited(|set| set.fair_share_after, 300), "fairShareAfter"),
+        (
+            since.below_guarantee,
+            inherited(|set| set.guarantee_after, 60),
+            ("guarantee", "guaranteeAfter"),
+        ),
+        (
+            since.below_fair_share,
+            inherited(|set| set.fair_share_after, 300),
+            ("share", "fairShareAfter"),
+        ),
     ];
     let due = clocks.into_iter().filter_map(|(since, after, field)| Some((since? + after, field)));
     let now = case.snapshot.world.now();
     match due.min().filter(|&(due, _)| due > now) {
-        Some((due, field)) => format!(
-            "It may preempt in {}; a shorter spec.preemption.{field} brings that forward.",
+        Some((due, (level, field))) => format!(
+            "It may preempt in {}, up to its {level}; a shorter spec.preemption.{field} brings that forward.",
             age(due.since(now)),
         ),
         None => "Its timeout has passed, so it may preempt while it is below its threshold.".into(),

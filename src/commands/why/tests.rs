@@ -29,8 +29,29 @@ fn a_tenant_gets_the_figures_of_the_queue_that_the_message_names() {
         pod.labels = Default::default();
         pod.told = Some(("QueueLimit".into(), r#"queue "team" is at its max for cpu"#.into()));
     });
-    let expected = "
-";
+    let expected = r#"
+red/web has waited 1m: QueueLimit
+queue "team" is at its max for cpu
+
+Application  web, as a worker
+Queue        ?
+User         red?
+Requests     1 cpu
+Limit        max of queue team allows 3 cpu; 3 taken, and it needs 1
+
+RESOURCE  QUEUE  USED  SHARE  WANTED  GUAR  MAX
+cpu       root      3      0       0     -    -
+          team      3      3       0     -    3
+
+What would change that
+- Wait for pods of queue team to give up 1 cpu.
+- Raise spec.max.cpu of queue team to 4 or more.
+
+! Not seen with your rights: nodes, the namespace's labels, Application objects,
+  other pods on the nodes. This rests on what fairq last wrote on the pods and
+  the queues. A ? marks what those could change. It is settled once a pod is
+  bound.
+"#;
     assert_eq!(told, expected[1..]);
 }
 
