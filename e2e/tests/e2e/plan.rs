@@ -36,11 +36,17 @@ fn the_shares_and_evictions_that_it_predicts_follow_the_apply() {
     c.preempt_after("1s");
     let before = file(&c, &[("a", "weight: 2"), ("b", ""), ("c", "max: {cpu: 0}")]);
     c.kubectl(&["apply", "-f", &before]).success().must();
-    for (group, count) in [("a", 12), ("b", 12), ("c", 2)] {
+    c.pods("a", 6).queue("c").create().iter().for_each(|pod| {
+        // These use up names, so that `a-10` is listed before `a-7` though it comes after.
+        c.delete(&format!("/api/v1/namespaces/default/pods/{pod}"));
+    });
+    // The scheduler sees the pods in the order of their arrival, which the plan's list does not show.
+    c.start_with(&["--node-selector=tier=batch"]).ready();
+    for (group, count) in [("a", 8), ("b", 12), ("a", 4), ("c", 2)] {
         let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": group, "uid": group, "controller": true});
         c.pods(group, count).queue(group).metadata(json!({"ownerReferences": [owner]})).create();
+        c.reaches("a: 8");
     }
-    c.start_with(&["--node-selector=tier=batch"]);
     c.settles("a: 8, b: 4, c: 0");
     c.until("the flags", || c.status("root")["scheduler"].as_object().map(drop));
 
