@@ -67,8 +67,7 @@ fn changes(changes: &[Change], width: usize) -> String {
         + &changes.iter().map(line).collect::<String>()
 }
 
-/// For any but the main resource, only the queues whose figures change, and only if it is in demand
-/// or a guarantee or a cap of it changes.
+/// Any but the main resource has a table only if more than its capacities change.
 fn shares(plan: &Plan, lens: &Lens, resource: &str, is_main: bool) -> Option<String> {
     let sides = |queue: &Outcome| {
         [&queue.before, &queue.after].map(|side| side.as_ref().map(|s| lens.figures(s, resource)))
@@ -79,11 +78,10 @@ fn shares(plan: &Plan, lens: &Lens, resource: &str, is_main: bool) -> Option<Str
         (f.fair_share, f.allocated, f.guaranteed, f.max)
     };
     let shows_all = is_main && all.len() <= MOST_STILL_ROWS;
-    let rows: Vec<_> = (all.iter())
-        .filter(|(_, [old, new])| {
-            shows_all || terms(*old) != terms(*new) || (is_main && old != new)
-        })
-        .collect();
+    if !is_main && all.iter().all(|(_, [old, new])| terms(*old) == terms(*new)) {
+        return None;
+    }
+    let rows: Vec<_> = all.iter().filter(|(_, [old, new])| shows_all || old != new).collect();
     let largest =
         rows.iter().flat_map(|(_, sides)| sides.iter().flatten()).map(|f| f.capacity).max()?;
     let unit = Unit::of(resource, largest);
