@@ -87,6 +87,7 @@ metadata:
 spec:
   # Headless: each replica is scraped on its own, and only the leader has the queue series.
   clusterIP: None
+  publishNotReadyAddresses: true
   selector: {{- include "fairq.selector" . | nindent 4 }}
   ports:
     - {name: http, port: {{ .Values.listen.port }}, targetPort: http}

@@ -8,6 +8,7 @@ use http::Method;
 use regex::Regex;
 
 use super::{alert_rules, of_kind, read, read_yaml, render};
+use crate::faults::proxy::Proxy;
 
 const RULE_TESTS: &str = "e2e/tests/alerts.yaml";
 
@@ -102,7 +103,12 @@ fn prometheus_alerts_while_a_queue_starves_and_answers_every_query() {
     c.queue("b", "guaranteed: {cpu: 2}");
     c.pods("a", 4).queue("a").on("n0").create();
     c.pods("b", 4).queue("b").create();
-    let fairq = c.start_with(&["--preemption=dry-run"]);
+    // A bad start gives the panel of API errors something to show.
+    let proxy = Proxy::start(&c);
+    proxy.state().faulty = true;
+    let fairq = proxy.launch(&c).args(["--preemption=dry-run"]).spawn();
+    fairq.ready();
+    proxy.state().faulty = false;
     let prometheus = Prometheus::start(&c, &fairq, &of_kind(&objects, "PrometheusRule")["spec"]);
 
     c.eventually(|| prometheus.firing("b"), ["FairqQueueStarvedBelowGuarantee"]);

@@ -1,7 +1,7 @@
 //! What clusters do to a scheduler. Throughout, the kubelets fail a test that overcommits a node.
 
 mod load;
-mod proxy;
+pub mod proxy;
 
 use std::time::Instant;
 
@@ -76,20 +76,12 @@ fn five_thousand_pods_get_through_every_fault_and_leave_true_accounts() {
     fail_over(&c, &third, "kill -9", || second.kill());
 
     let (paused_proxy, proxy) = (proxy, Proxy::start(&c));
-    let mut leader = replica(proxy.launch(&c));
+    let leader = replica(proxy.launch(&c));
     fail_over(&c, &leader, "a pause", || third.signal("STOP"));
     wakes_up_and_binds_nothing_new(&c, &load, &third, &paused_proxy);
 
-    // On a slow machine the restart outlasts the lease. The kubelet would then restart the leader.
     c.plane().restart_api_server().must();
-    let made = load.tally().made;
-    c.until("the load to move again", || {
-        if let Some(status) = leader.exited() {
-            assert_eq!(status.code(), Some(1));
-            leader = replica(proxy.launch(&c));
-        }
-        (load.tally().made > made + 300).then_some(())
-    });
+    keeps_binding(&c, &leader);
 
     let standby = replica(c.launch());
     proxy.expire_watches(|| {
@@ -170,7 +162,7 @@ fn the_standby_is_ready_and_silent_until_the_leader_hands_over() {
 }
 
 #[test]
-fn a_leader_that_cannot_renew_stops_and_exits() {
+fn a_leader_that_cannot_renew_writes_nothing_until_it_can() {
     let c = Cluster::new();
     c.nodes(1).create();
     c.pods("early", 1).create();
@@ -178,8 +170,14 @@ fn a_leader_that_cannot_renew_stops_and_exits() {
     let leader = replica(proxy.launch(&c));
     c.reaches("early: 1");
     proxy.state().refuses_leases = true;
-    assert_eq!(leader.wait().code(), Some(1));
-    assert!(leader.tail(3).to_lowercase().contains("lease"), "{}", leader.tail(3));
+    c.eventually(|| leads(&leader), false);
+    c.pods("late", 1).create();
+    c.pods("huge", 1).cpu(100).create();
+    c.stays(|| c.placed("late").len() + c.reasons("huge").len(), 0);
+
+    proxy.state().refuses_leases = false;
+    c.reaches("late: 1");
+    c.waits("huge", "Unschedulable: 1");
 }
 
 #[test]
