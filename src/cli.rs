@@ -36,6 +36,9 @@ enum Command {
     /// Run the scheduler's engine on a described cluster and workload, on a virtual clock
     Simulate(crate::simulate::Options),
 
+    /// Print the Queues for a YARN fair-scheduler.xml or capacity-scheduler.xml
+    Import(crate::import::Options),
+
     /// Print a script that completes fairq's commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -50,6 +53,8 @@ async fn execute(Cli { connection, command }: Cli) -> anyhow::Result<()> {
         Command::Plan(options) => plan::run(&connection, options).await,
 
         Command::Simulate(options) => crate::simulate::run(options),
+
+        Command::Import(options) => crate::import::run(&options),
 
         Command::Completions { shell } => {
             let mut script = Vec::new();

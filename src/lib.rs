@@ -4,6 +4,7 @@ pub mod api;
 pub mod cli;
 pub mod cluster;
 mod commands;
+mod import;
 mod metrics;
 pub mod output;
 pub mod simulate;
