@@ -6,6 +6,7 @@
 
 mod autoscaling;
 mod crowded_queue;
+mod fresh_engine;
 mod ledger;
 mod properties;
 mod random;

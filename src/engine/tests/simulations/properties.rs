@@ -237,6 +237,7 @@ impl<'a> Watcher<'a> {
             let debt = self.debts.entry(eviction.preemptor.uid.clone()).or_insert(debt);
             debt.victims.push(eviction.pod.uid.clone());
         }
+        self.pass_on_debts(after, step);
         // As pods leave a node that does not count, the cluster shrinks, and percentage caps with it.
         let cluster = std::mem::replace(&mut self.cluster, after.capacity(None));
         let is_failing = world.knobs.failing_evictions > 0 || world.now() < self.retries_until;
@@ -257,6 +258,25 @@ impl<'a> Watcher<'a> {
         Ok(())
     }
 
+    /// A plan that is made anew may name another of the application's pods that is just like the first.
+    fn pass_on_debts(&mut self, after: &Ledger, step: &Step) {
+        let nominations = |placed: bool| {
+            step.decisions.iter().filter_map(move |decision| match decision {
+                Decision::Nominate { pod, node } if node.is_some() == placed => after.pod(&pod.uid),
+                _ => None,
+            })
+        };
+        for dropped in nominations(false) {
+            let is_alike =
+                |it: &&Entry| (&it.job.name, it.size) == (&dropped.job.name, dropped.size);
+            if let Some(heir) = nominations(true).find(is_alike)
+                && let Some(debt) = self.debts.remove(dropped.uid)
+            {
+                self.debts.entry(heir.uid.clone()).or_insert(debt);
+            }
+        }
+    }
+
     pub fn check_overdue(&self, now: Time) -> Verdict {
         for (preemptor, debt) in &self.debts {
             require!(
@@ -269,64 +289,6 @@ impl<'a> Watcher<'a> {
         }
         Ok(())
     }
-}
-
-/// An engine that is told the stored objects must report what the one that saw their history does.
-pub fn check_fresh_engine(scenario: &Scenario, world: &World) -> Verdict {
-    let (mut old, mut new) = (world.clone(), world.clone());
-    new.restart();
-    let (old, new) = (old.observe(), new.observe());
-    // Nothing stored says where room for absent workers was held, or that it was never found or partly taken.
-    let applications = old.application_reports(true).into_iter().zip(new.application_reports(true));
-    let has_pools = old.queue_reports()[0].pools.len() > 1;
-    for (old, new) in applications.filter(|(old, new)| old.counts.held + new.counts.held > 0) {
-        let job = scenario.jobs.iter().find(|job| job.name == old.key.name).unwrap();
-        let is_whole = Some(old.counts.held as usize) == job.gang;
-        if has_pools || !is_whole && old.counts.held != new.counts.held {
-            return Ok(());
-        }
-    }
-    // Until it has a running pod, whether an application is admitted depends on what came before. So does
-    // its age, once its first pods are gone.
-    let has_lost_its_age = |it: &ApplicationReport| {
-        scenario
-            .jobs
-            .iter()
-            .any(|job| job.name == it.key.name && it.created > Some(at(job.arrives)))
-    };
-    let age_is_lost = scenario.queues.iter().any(|team| team.min_percent.is_some())
-        && old.application_reports(false).iter().any(has_lost_its_age);
-    let phases = |engine: &Engine| {
-        let applications = engine.application_reports(false).into_iter();
-        applications.map(|it| (it.key, it.phase)).collect::<Vec<_>>()
-    };
-    // Nor is it stored since when a driver has waited to start without its gang.
-    let pods = Ledger::new(scenario, world).pods;
-    let driver_waits =
-        pods.iter().any(|it| it.is_driver && it.state == State::Waiting && it.job.gang.is_some());
-    let same_demand = phases(old) == phases(new) && !driver_waits && !age_is_lost;
-    let accounts = |engine: &Engine| {
-        let mut accounts = Vec::new();
-        for report in engine.queue_reports() {
-            for (pool, mut amounts) in
-                report.pools.into_iter().chain([("all".into(), report.total)])
-            {
-                if !same_demand {
-                    (amounts.demand, amounts.fair_share) = Default::default();
-                }
-                let Amounts { guaranteed, max, capacity, demand, fair_share, allocated } = amounts;
-                let lists = [allocated, demand, fair_share, guaranteed, max, capacity];
-                let fields = ["allocated", "demand", "fairShare", "guaranteed", "max", "capacity"];
-                let place = |field| format!("{field} of {} in {pool}", report.name);
-                accounts.extend(fields.map(place).into_iter().zip(lists));
-            }
-        }
-        accounts
-    };
-    let (old, new) = (accounts(old), accounts(new));
-    let differing = old.iter().zip(&new).find(|(old, new)| old != new);
-    require!(old == new, "a fresh engine has the same accounts", "old and new are {differing:?}");
-    Ok(())
 }
 
 pub fn check_all_zero(engine: &Engine) -> Verdict {

@@ -196,7 +196,7 @@ impl<'a> Run<'a> {
         if self.watcher.knows_more_than_is_stored(self.world.now()) {
             return Ok(());
         }
-        check_fresh_engine(self.scenario, &self.world)
+        crate::fresh_engine::compare(self.scenario, &self.world)
     }
 
     /// At a lull only drivers still run, waiting for workers that have no room. Their users give up one by one.
