@@ -1,10 +1,10 @@
 //! Small numbers that stand for the engine's objects.
 
 macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
+    ($($(#[$doc:meta])* $visibility:vis $name:ident),* $(,)?) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
+        $visibility struct $name(pub u32);
 
         impl From<usize> for $name {
             fn from(index: usize) -> Self {
@@ -21,12 +21,20 @@ macro_rules! ids {
 }
 
 ids! {
-    PodId,
-    NodeId,
+    pub PodId,
+    pub NodeId,
     /// Pods that the fleet cannot tell apart: where one may go, so may the others.
-    ClassId,
+    pub ClassId,
     /// Below `PoolSet::CAPACITY`.
-    PoolId,
+    pub PoolId,
+    pub(crate) QueueId,
+    pub(crate) UserId,
+    /// A queue or a user: whoever has a share.
+    pub(crate) PartyId,
+    pub(crate) FamilyId,
+    pub(crate) AppId,
+    pub(crate) GroupId,
+    pub(crate) ReservationId,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

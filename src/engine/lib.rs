@@ -2,13 +2,14 @@
 
 mod config;
 mod decision;
-mod engine;
+
 pub mod fleet;
 mod ids;
 mod input;
 pub mod labels;
 mod report;
 mod resources;
+mod scheduler;
 pub mod shares;
 mod slab;
 mod time;
@@ -16,11 +17,11 @@ pub mod world;
 
 pub use config::*;
 pub use decision::*;
-pub use engine::Engine;
 pub use ids::*;
 pub use input::*;
 pub use report::*;
 pub use resources::*;
+pub use scheduler::Engine;
 pub use time::Time;
 
 /// A short string that is cheap to copy.

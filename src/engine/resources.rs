@@ -61,6 +61,19 @@ impl ResourceNames {
         list.iter().map(|(name, amount)| (self.id(name), (*amount).clamp(0, MAX_AMOUNT))).collect()
     }
 
+    /// Leaves out the names that have no id yet.
+    pub fn known_resources(&self, list: &[(Name, Amount)]) -> Resources {
+        list.iter()
+            .filter_map(|(name, amount)| {
+                Some((*self.ids.get(name)?, (*amount).clamp(0, MAX_AMOUNT)))
+            })
+            .collect()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ResourceId> + use<> {
+        (0..self.names.len() as u32).map(ResourceId)
+    }
+
     /// The amounts, sorted by name.
     pub fn list(&self, amounts: impl IntoIterator<Item = (ResourceId, Amount)>) -> ResourceList {
         let mut list: ResourceList =

@@ -1,0 +1,322 @@
+//! Works out each application's demand, has the shares computed from it, and enters them in the accounts.
+
+use std::cmp::Reverse;
+use std::mem::take;
+
+use smallvec::SmallVec;
+
+use super::Engine;
+use super::caps::{Allowance, Counting};
+use super::gangs::{Gang, Reach};
+use super::state::*;
+use crate::shares::{self, Entitlements, PoolShares};
+use crate::*;
+
+/// Whether an application that has not started has pods that could run.
+pub enum Prospect {
+    Demand,
+    /// It would, on a larger cluster.
+    LacksNodes,
+    None,
+}
+
+/// The input for one pool's shares, and whom it came from.
+#[derive(Default)]
+struct Problem {
+    users: Vec<shares::User>,
+    parties: Vec<PartyId>,
+    demands: Vec<shares::Demand>,
+    /// The serial number of each demand's application.
+    owners: Vec<u64>,
+}
+
+/// What an application holds and could use, for each pool and kind of pod.
+type Wants = SmallVec<[(PoolId, Resources); 2]>;
+
+fn want(wants: &mut Wants, pool: PoolId, size: &Resources, count: u32) {
+    let kind = size.kind();
+    let at = wants
+        .iter()
+        .position(|(at, amount)| *at == pool && amount.kind() == kind)
+        .unwrap_or_else(|| {
+            wants.push((pool, Resources::new()));
+            wants.len() - 1
+        });
+    wants[at].1.add_times(size, count.into());
+}
+
+impl Engine {
+    /// Redoes admission and shares if enough has changed or, when `exact`, if anything has.
+    pub(super) fn refresh_shares(&mut self, exact: bool) {
+        let records = if exact { 0 } else { self.size() };
+        // Who goes first matters only where several wait, but the limit on drivers moves with the shares too.
+        let matters = |engine: &Self| {
+            exact || engine.waiting_users.len() > 1 || !engine.contenders.is_empty()
+        };
+        let due = |engine: &Self| matters(engine) && engine.pace.shares_are_due(records);
+        let resettled = take(&mut self.dirty.entitlements);
+        if resettled || (self.pace.resized && self.pace.shares_are_due(records)) {
+            self.entitle();
+        }
+        if resettled || (!self.contenders.is_empty() && due(self)) {
+            self.share();
+        }
+        if self.pace.admission_is_due(if exact || resettled { 0 } else { self.contenders.len() }) {
+            self.admit();
+        }
+        if due(self) || (resettled && self.pace.shares_are_due(0)) {
+            self.share();
+        }
+    }
+
+    fn entitle(&mut self) {
+        let entry = |&id: &QueueId| {
+            let queue = &self.tree.queues[id];
+            (queue.parent.and_then(|parent| self.tree.queues[parent].index), &queue.spec)
+        };
+        let queues: Vec<_> = self.tree.order.iter().map(entry).collect();
+        self.entitlements = Entitlements::new(&queues, &self.pools.sizes, &mut self.resource_names);
+        self.pace.resized = false;
+        self.pace.note_change();
+        // Caps may have risen, and an application's dominant share is of the new size.
+        self.dirty.relieved = true;
+        for id in self.apps.ids() {
+            if self.apps[id].lined.is_some() {
+                self.reline(id);
+            }
+        }
+    }
+
+    pub(super) fn prospect(&self, id: AppId) -> Prospect {
+        let (app, user) = (&self.apps[id], self.party_of(id));
+        let allowed = |pools: PoolSet, size: &Resources| match Allowance::new(Counting::Nobody)
+            .take(self, user, pools, size, 1)
+        {
+            (_, None) if !pools.is_empty() => Prospect::Demand,
+            (_, Some(limit)) if !self.grows_with_cluster(limit.bound) => Prospect::None,
+            _ => Prospect::LacksNodes,
+        };
+        let gang = self.gang(id, Reach::Any);
+        let singles = app
+            .groups
+            .iter()
+            .map(|&group| &self.groups[group])
+            .filter(|group| !gang.includes(group));
+        let of_gang = match &gang {
+            Gang::Ready { .. } if self.runnable_gang(id).is_ready() => Some(Prospect::Demand),
+            Gang::Ready { unit, .. } => Some(allowed(PoolSet::default(), &unit.size)),
+            _ => None,
+        };
+        let mut best = Prospect::None;
+        for prospect in
+            of_gang.into_iter().chain(singles.map(|group| allowed(group.pools, &group.size)))
+        {
+            match prospect {
+                Prospect::Demand => return prospect,
+                Prospect::LacksNodes => best = prospect,
+                Prospect::None => {}
+            }
+        }
+        best
+    }
+
+    /// A user's applications, in the order in which they get what the caps allow.
+    pub(super) fn apps_by_precedence(&self, user: UserId) -> Vec<AppId> {
+        let mut apps: Vec<AppId> = self.users[user].apps.iter().map(|&(_, app)| app).collect();
+        if self.tree.queues[self.users[user].queue].capped {
+            apps.sort_by_key(|&app| {
+                (!self.has_lost_a_member(app), Reverse(self.apps[app].priority))
+            });
+        }
+        apps
+    }
+
+    fn share(&mut self) {
+        let mut problems: Vec<Problem> = self.pools.ids().map(|_| Problem::default()).collect();
+        for user in self.users.ids() {
+            self.gather(user, &mut problems);
+        }
+        for (_, account) in self.accounts.iter_mut() {
+            account.pools.retain(|pool| {
+                !(pool.held.is_empty() && pool.transient.is_empty() && pool.owed.demand.is_empty())
+            });
+            account.pools.iter_mut().for_each(|pool| pool.owed = Owed::default());
+        }
+        self.app_shares.clear();
+        for (pool, problem) in
+            self.pools.ids().zip(problems).filter(|(_, problem)| !problem.demands.is_empty())
+        {
+            let held_outside =
+                |&queue: &QueueId| self.accounts[self.tree.queues[queue].party].held_outside(pool);
+            let elsewhere: Vec<Resources> = self.tree.order.iter().map(held_outside).collect();
+            let shares =
+                self.entitlements.share(pool.into(), &elsewhere, &problem.users, &problem.demands);
+            self.enter_shares(pool, problem, shares);
+        }
+        self.pace.shares_done();
+    }
+
+    /// Adds one user's demand to the problem of each pool.
+    fn gather(&mut self, id: UserId, problems: &mut [Problem]) {
+        let party = self.users[id].party;
+        let mut allowance = self.tree.queues[self.users[id].queue]
+            .capped
+            .then(|| Allowance::new(Counting::Only(party)));
+        let (mut total, mut activity, mut lowest) = (Resources::new(), Activity::Empty, None);
+        self.users[id].lines.iter_mut().for_each(|line| line.pools = PoolSet::default());
+        for app_id in self.apps_by_precedence(id) {
+            let app = &self.apps[app_id];
+            let mut wants: Wants = app.held.iter().cloned().collect();
+            wants.iter().for_each(|(_, amount)| total += amount);
+            let placed = app.tally.running + app.tally.reserved + app.tally.phantoms;
+            if placed > 0 {
+                activity = activity.max(if placed > app.drivers {
+                    Activity::Active
+                } else {
+                    Activity::Idle
+                });
+                lowest = Some(lowest.map_or(app.priority, |lowest: i32| lowest.min(app.priority)));
+            }
+            if !app.groups.is_empty()
+                && self.add_waiting(app_id, &mut allowance, &mut wants, &mut total)
+            {
+                activity = Activity::Active;
+            }
+            for (pool, amount) in wants {
+                let problem = &mut problems[usize::from(pool)];
+                if problem.parties.last() != Some(&party) {
+                    problem.parties.push(party);
+                    problem.users.push(self.describe_user(id, pool));
+                }
+                problem.demands.push(shares::Demand {
+                    user: problem.users.len() - 1,
+                    application: app_id.0,
+                    amount,
+                });
+                problem.owners.push(self.apps[app_id].seniority.serial);
+            }
+        }
+        let user = &mut self.users[id];
+        (user.demand, user.activity, user.lowest_running_priority) = (total, activity, lowest);
+    }
+
+    fn describe_user(&self, id: UserId, pool: PoolId) -> shares::User {
+        let user = &self.users[id];
+        let queue = &self.tree.queues[user.queue];
+        let oldest = user
+            .apps
+            .iter()
+            .find(|&&(_, app)| self.apps[app].is_admitted())
+            .map(|&(oldest, _)| oldest);
+        let Seniority { created, serial } = oldest.unwrap_or_default();
+        shares::User {
+            queue: queue.index.unwrap_or_default(),
+            weight: queue.spec.users.weights.get(&user.name).copied().unwrap_or(1.0),
+            seniority: (created.0.max(0) as u64) << 20 | serial & 0xf_ffff,
+            elsewhere: self.accounts[user.party].held_outside(pool),
+        }
+    }
+
+    /// Adds the waiting pods that could run. True if there are any.
+    fn add_waiting(
+        &mut self,
+        id: AppId,
+        allowance: &mut Option<Allowance>,
+        wants: &mut Wants,
+        total: &mut Resources,
+    ) -> bool {
+        let (party, admitted) = (self.party_of(id), self.apps[id].is_admitted());
+        let gang = if admitted { self.runnable_gang(id) } else { Gang::None };
+        // A gang is demand as a whole, or not at all.
+        let mut members: SmallVec<[(GroupId, u32); 2]> = SmallVec::new();
+        if let Gang::Ready { unit, .. } = &gang
+            && allowance.as_mut().is_none_or(|allowance| {
+                allowance.take(self, party, self.only_pool(unit), &unit.size, 1).0 == 1
+            })
+        {
+            members.extend(unit.groups.iter().copied());
+            for (size, count, pools) in self.absent_members(unit) {
+                total.add_times(&size, count.into());
+                pools.iter().for_each(|pool| want(wants, pool, &size, count));
+            }
+        }
+        let mut any = false;
+        for at in 0..self.apps[id].groups.len() {
+            let group_id = self.apps[id].groups[at];
+            self.widen_line(group_id);
+            let group = &self.groups[group_id];
+            let mut count = members
+                .iter()
+                .find(|&&(member, _)| member == group_id)
+                .map_or(0, |&(_, count)| count);
+            let mut pools = group.pools;
+            if admitted && !pools.is_empty() && (!members.is_empty() || !gang.includes(group)) {
+                let surplus = group.len() - count;
+                count += match allowance {
+                    Some(allowance) => {
+                        pools = self.pools_within_caps(party, pools, &group.size, Counting::Nobody);
+                        allowance.take(self, party, group.pools, &group.size, surplus).0
+                    }
+                    None => surplus,
+                };
+            }
+            if count > 0 {
+                any = true;
+                total.add_times(&group.size, count.into());
+                pools.iter().for_each(|pool| want(wants, pool, &group.size, count));
+            }
+            self.groups[group_id].demand = count;
+        }
+        any
+    }
+
+    fn enter_shares(&mut self, pool: PoolId, problem: Problem, shares: PoolShares) {
+        let mut of_users = vec![Resources::new(); problem.users.len()];
+        problem.demands.iter().for_each(|demand| of_users[demand.user] += &demand.amount);
+        let mut of_queues = vec![Resources::new(); self.tree.order.len()];
+        problem
+            .users
+            .iter()
+            .zip(&of_users)
+            .for_each(|(user, demand)| of_queues[user.queue] += demand);
+        let parent_index = |id: QueueId| self.tree.queues[self.tree.queues[id].parent?].index;
+        for (index, &id) in self.tree.order.iter().enumerate().rev() {
+            if let Some(parent) = parent_index(id) {
+                let demand = of_queues[index].clone();
+                of_queues[parent] += &demand;
+            }
+        }
+
+        let short = |demand: &Resources, bound: &Resources| demand.beyond(bound).kind();
+        let in_pool = short(&of_queues[0], self.pools.size(pool))
+            .without(ResourceSet::of(ResourceId::PODS))
+            | shares.spent;
+        // For each queue, what is scarce among its children: also what its own cap keeps short.
+        let mut below = vec![in_pool; self.tree.order.len()];
+        let owed = of_queues
+            .into_iter()
+            .zip(shares.queues)
+            .zip(shares.guarantees.into_iter().zip(shares.floors));
+        for (index, ((demand, share), (guarantee, floor))) in
+            owed.enumerate().filter(|(_, ((demand, _), _))| !demand.is_empty())
+        {
+            let id = self.tree.order[index];
+            let (party, scarce) = (
+                self.tree.queues[id].party,
+                parent_index(id).map_or(in_pool, |parent| below[parent]),
+            );
+            let own_caps = self.caps(party, Some(pool)).take_while(|cap| cap.party == party);
+            below[index] = scarce
+                | (own_caps.map(|cap| cap.resource).collect::<ResourceSet>()
+                    & short(&demand, &share));
+            self.accounts[party].pool_mut(pool).owed =
+                Owed { demand, share, guarantee, floor, scarce };
+        }
+        let users = problem.parties.into_iter().zip(&problem.users);
+        for ((party, user), (demand, share)) in users.zip(of_users.into_iter().zip(shares.users)) {
+            self.accounts[party].pool_mut(pool).owed =
+                Owed { demand, share, scarce: below[user.queue], ..Owed::default() };
+        }
+        self.app_shares.extend(problem.owners.into_iter().zip(shares.demands));
+    }
+}

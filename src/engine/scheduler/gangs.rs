@@ -1,0 +1,581 @@
+//! What must be placed together, and the phantoms that hold room for workers that do not exist yet.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Engine;
+use super::caps::Counting;
+use super::identity::Claims;
+use super::settle::Timer;
+use super::state::*;
+use crate::fleet::Footprint;
+use crate::*;
+
+/// What is placed in one decision: a pod, or what a gang lacks.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub app: AppId,
+    /// The group whose turn in line is the unit's.
+    pub front: GroupId,
+    /// How many of the first pods of each group it takes.
+    pub groups: SmallVec<[(GroupId, u32); 1]>,
+    /// How many members of each request do not exist yet.
+    pub absent: Vec<(usize, u32)>,
+    /// The phantoms whose place it takes.
+    pub replaces: Vec<PodId>,
+    /// What it adds to the accounts.
+    pub size: Resources,
+    pub is_gang: bool,
+}
+
+/// What an application's gang needs now.
+pub enum Gang {
+    /// Nothing: it has none, or enough of it runs.
+    None,
+    Ready {
+        unit: Unit,
+        waiting: Waiting,
+    },
+    Incomplete {
+        lacking: Part,
+        waiting: Waiting,
+    },
+    /// It is complete, but could not run even if the cluster were empty.
+    Unrunnable(Waiting),
+    /// It has room on the way, and its other pods wait for that.
+    Reserved,
+}
+
+/// Which of an application's pods cannot go before its gang.
+#[derive(Clone)]
+pub enum Waiting {
+    All,
+    Members,
+    MembersOf(SmallVec<[PartName; 2]>),
+}
+
+impl Gang {
+    pub fn includes(&self, group: &Group) -> bool {
+        let part = group.key.part.as_ref();
+        match self {
+            Self::None => false,
+            Self::Reserved => true,
+            Self::Ready { waiting, .. }
+            | Self::Incomplete { waiting, .. }
+            | Self::Unrunnable(waiting) => match waiting {
+                Waiting::All => true,
+                Waiting::Members => part.is_some(),
+                Waiting::MembersOf(names) => part.is_some_and(|part| names.contains(&part.name)),
+            },
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self, Self::Ready { .. })
+    }
+}
+
+/// Which waiting pods may stand as members.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Any,
+    /// Those that some node could take.
+    Runnable,
+}
+
+/// A part that has fewer members running than it needs.
+struct Need {
+    part: Part,
+    members: i32,
+    phantoms: i32,
+    reserved: i32,
+}
+
+impl Engine {
+    pub(super) fn single(&self, id: GroupId) -> Unit {
+        let group = &self.groups[id];
+        let (app, size) = (group.key.app, group.size.clone());
+        Unit {
+            app,
+            front: id,
+            groups: smallvec![(id, 1)],
+            absent: Vec::new(),
+            replaces: Vec::new(),
+            size,
+            is_gang: false,
+        }
+    }
+
+    fn needs(&self, app: &App) -> SmallVec<[Need; 2]> {
+        let requests = self.families[app.family].requests();
+        if app.parts.is_empty() && requests.is_empty() {
+            return SmallVec::new();
+        }
+        let mut parts: SmallVec<[Part; 2]> = requests.iter().filter_map(Part::of).collect();
+        for (part, _) in app.parts.iter().filter(|(_, tally)| tally.waiting + tally.reserved > 0) {
+            match parts.iter_mut().find(|known| known.name == part.name) {
+                Some(known) => known.min = known.min.max(part.min),
+                None => parts.push(part.clone()),
+            }
+        }
+        let need = |part: Part| {
+            let tallies = || {
+                app.parts
+                    .iter()
+                    .filter(|(other, _)| other.name == part.name)
+                    .map(|(_, tally)| tally)
+            };
+            let short = part.min - tallies().map(|tally| tally.running).sum::<i32>();
+            let any_done = short > 0 && !self.families[app.family].succeeded.is_empty();
+            let members = short
+                - if any_done {
+                    self.succeeded(app, &part.name, self.waiting_owner(app, &part.name))
+                } else {
+                    0
+                };
+            let (phantoms, reserved) = (
+                tallies().map(|tally| tally.phantoms).sum(),
+                tallies().map(|tally| tally.reserved).sum(),
+            );
+            (members > 0).then(|| Need { part: part.clone(), members, phantoms, reserved })
+        };
+        parts.into_iter().filter_map(need).collect()
+    }
+
+    fn waiting_owner<'a>(&'a self, app: &'a App, name: &PartName) -> Option<&'a Name> {
+        let keys = || app.groups.iter().map(|&group| &self.groups[group].key);
+        let of_part = keys().find(|key| key.part.as_ref().is_some_and(|part| part.name == *name));
+        let reserved = || {
+            let pods = self.families[app.family].pods.iter().map(|&pod| &self.pods[pod]);
+            pods.filter(|pod| matches!(pod.state, State::Reserved(_))).find_map(PodRecord::owner)
+        };
+        match of_part.or(keys().next()) {
+            Some(key) => key.owner.as_ref(),
+            None => reserved(),
+        }
+    }
+
+    /// Successes count for pods of the same owner. Pods with none have only a running application to tell
+    /// today's run from yesterday's.
+    fn succeeded(&self, app: &App, name: &PartName, owner: Option<&Name>) -> i32 {
+        let counts = |success: &Success| {
+            success.part.as_ref() == Some(name)
+                && success.owner.as_ref() == owner
+                && (owner.is_some() || app.tally.running > 0)
+        };
+        self.families[app.family]
+            .succeeded
+            .iter()
+            .filter(|(success, _)| counts(success))
+            .map(|(_, count)| count)
+            .sum()
+    }
+
+    /// Whether its reserved pods are all that its gang lacks.
+    pub(super) fn completes_gang(&self, id: AppId) -> bool {
+        self.needs(&self.apps[id]).iter().all(|need| need.reserved + need.phantoms >= need.members)
+    }
+
+    pub(super) fn has_lost_a_member(&self, id: AppId) -> bool {
+        let app = &self.apps[id];
+        app.tally.running > 0
+            && app.parts.iter().any(|(part, tally)| tally.waiting > 0 && tally.running < part.min)
+    }
+
+    /// Whether its application could not go on without this running pod.
+    pub(super) fn is_indispensable(&self, id: PodId) -> bool {
+        let pod = &self.pods[id];
+        let needed = |(app, part): (AppId, &Part)| {
+            let app = &self.apps[app];
+            let running: i32 = app
+                .parts
+                .iter()
+                .filter(|(other, _)| other.name == part.name)
+                .map(|(_, tally)| tally.running)
+                .sum();
+            running + self.succeeded(app, &part.name, pod.owner()) <= part.min
+        };
+        !pod.phantom
+            && (pod.post.role == Role::Driver
+                || pod.post.app.zip(pod.post.part.as_ref()).is_some_and(needed))
+    }
+
+    pub(super) fn gang(&self, id: AppId, reach: Reach) -> Gang {
+        let app = &self.apps[id];
+        let needs = self.needs(app);
+        if needs.is_empty() {
+            return Gang::None;
+        }
+        if app.tally.reserved > 0 {
+            return Gang::Reserved;
+        }
+        let requests = self.families[app.family].requests();
+        let starting = app.tally.running == 0;
+        let waiting = match starting {
+            true if needs.iter().any(|need| matches!(need.part.name, PartName::Request(_))) => {
+                Waiting::All
+            }
+            true => Waiting::Members,
+            false => Waiting::MembersOf(needs.iter().map(|need| need.part.name.clone()).collect()),
+        };
+        // A member may need another beside it, and so fit no node until that one is placed.
+        let stands = |group: &Group| {
+            reach == Reach::Any
+                || !group.pools.is_empty()
+                || group.first().is_some_and(|pod| self.fleet.awaits_pods(pod))
+        };
+        let mut groups: SmallVec<[GroupId; 4]> =
+            app.groups.iter().copied().filter(|&group| stands(&self.groups[group])).collect();
+        groups.sort_by_key(|&group| {
+            (self.groups[group].order.precedence, self.groups[group].order.oldest)
+        });
+        let driver = groups
+            .iter()
+            .copied()
+            .find(|&group| self.groups[group].key.precedence.role == Role::Driver);
+
+        let (mut chosen, mut absent, mut replaces) =
+            (SmallVec::<[(GroupId, u32); 1]>::new(), Vec::new(), Vec::new());
+        for Need { part, members, phantoms, .. } in needs {
+            let in_part =
+                |other: &Option<Part>| other.as_ref().is_some_and(|other| other.name == part.name);
+            let mut short = members;
+            for &group in groups.iter().filter(|&&group| in_part(&self.groups[group].key.part)) {
+                let count = short.min(self.groups[group].len() as i32);
+                chosen.extend((count > 0).then_some((group, count as u32)));
+                short -= count;
+            }
+            if short > phantoms {
+                let of_workers =
+                    |request: &Request| request.role == Role::Worker && in_part(&Part::of(request));
+                match requests
+                    .iter()
+                    .position(of_workers)
+                    .filter(|_| driver.is_some() && app.drivers == 0)
+                {
+                    Some(request) => absent.push((request, (short - phantoms) as u32)),
+                    None => return Gang::Incomplete { lacking: part, waiting },
+                }
+            } else if short < phantoms {
+                let standing_in = self.pods_of(id, |pod| {
+                    pod.phantom && pod.state.node().is_some() && in_part(&pod.post.part)
+                });
+                replaces.extend(standing_in.into_iter().take((phantoms - short) as usize));
+            }
+        }
+        // Workers are of no use without their driver, though it may have no minCount.
+        if let Some(driver) =
+            driver.filter(|_| matches!(waiting, Waiting::All) || !absent.is_empty())
+            && chosen
+                .iter()
+                .all(|&(group, _)| self.groups[group].key.precedence.role != Role::Driver)
+        {
+            chosen.push((driver, 1));
+        }
+        let weight = |&(group, count): &(GroupId, u32)| {
+            let group = &self.groups[group];
+            (
+                !group.pools.is_empty(),
+                (dominant_share(&group.size, &self.pools.total) * f64::from(count)).to_bits(),
+            )
+        };
+        let Some(&(front, _)) = chosen.iter().max_by_key(|member| weight(member)) else {
+            return Gang::None;
+        };
+        let mut unit = Unit {
+            app: id,
+            front,
+            groups: chosen,
+            absent,
+            replaces,
+            size: Resources::new(),
+            is_gang: true,
+        };
+        let mut size = Resources::new();
+        unit.groups
+            .iter()
+            .for_each(|&(group, count)| size.add_times(&self.groups[group].size, count.into()));
+        self.absent_members(&unit).for_each(|(each, count, _)| size.add_times(&each, count.into()));
+        unit.size =
+            size.beyond(&unit.replaces.iter().map(|&phantom| &self.pods[phantom].size).sum());
+        Gang::Ready { unit, waiting }
+    }
+
+    /// The gang as far as it could run: within the caps, on a cluster that was its own.
+    pub(super) fn runnable_gang(&self, id: AppId) -> Gang {
+        let (mut unit, waiting) = match self.gang(id, Reach::Runnable) {
+            Gang::Ready { unit, waiting } => (unit, waiting),
+            Gang::Incomplete { waiting, .. } => return Gang::Unrunnable(waiting),
+            other => return other,
+        };
+        let caps = self.cap_in_way(
+            self.party_of(id),
+            self.only_pool(&unit).iter().next(),
+            &unit.size,
+            Counting::Nobody,
+        );
+        if caps.is_some() {
+            return Gang::Unrunnable(waiting);
+        }
+        let pools = unit
+            .groups
+            .iter()
+            .flat_map(|&(group, _)| self.groups[group].pools.iter())
+            .collect::<PoolSet>();
+        let reachable = |unit: &Unit| match unit.absent.is_empty() {
+            true => unit.size.fits_in(&pools.iter().map(|pool| self.pools.size(pool)).sum()),
+            false => unit.size.fits_in(&self.pools.total),
+        };
+        if !reachable(&unit) && self.may_start_alone(&unit) {
+            unit = self.without_absent(unit);
+        }
+        if reachable(&unit) && !self.groups[unit.front].pools.is_empty() {
+            Gang::Ready { unit, waiting }
+        } else {
+            Gang::Unrunnable(waiting)
+        }
+    }
+
+    /// Room for absent workers has been sought for long enough, so the driver may go and ask for real ones.
+    pub(super) fn may_start_alone(&self, unit: &Unit) -> bool {
+        let app = &self.apps[unit.app];
+        !unit.absent.is_empty()
+            && self.now >= app.contending_since + self.families[app.family].gang_timeout()
+    }
+
+    /// Only its drivers.
+    pub(super) fn without_absent(&self, mut unit: Unit) -> Unit {
+        unit.absent.clear();
+        unit.groups.retain(|(group, _)| self.groups[*group].key.precedence.role == Role::Driver);
+        unit.size = Resources::new();
+        unit.groups.iter().for_each(|&(group, count)| {
+            unit.size.add_times(&self.groups[group].size, count.into())
+        });
+        unit.front = unit.groups.first().map_or(unit.front, |&(group, _)| group);
+        unit
+    }
+
+    /// The one pool that all its members must go to, or none.
+    pub(super) fn only_pool(&self, unit: &Unit) -> PoolSet {
+        let pools = self.groups[unit.front].pools;
+        let shared = unit.groups.iter().all(|&(group, _)| self.groups[group].pools == pools);
+        if !unit.is_gang || (shared && pools.iter().count() == 1) {
+            pools
+        } else {
+            PoolSet::default()
+        }
+    }
+
+    /// The size, the number and the likely pools of the absent members of each request.
+    pub(super) fn absent_members(
+        &self,
+        unit: &Unit,
+    ) -> impl Iterator<Item = (Resources, u32, PoolSet)> {
+        let requests = self.families[self.apps[unit.app].family].requests();
+        let near_driver = self.groups[unit.front].pools;
+        unit.absent.iter().map(move |&(request, count)| {
+            let size = self.request_size(&requests[request]);
+            let large_enough = |&pool: &PoolId| size.fits_in(self.pools.size(pool));
+            let near: PoolSet = near_driver.iter().filter(large_enough).collect();
+            let pools = if near.is_empty() {
+                self.pools.ids().filter(large_enough).collect()
+            } else {
+                near
+            };
+            (size, count, pools)
+        })
+    }
+
+    fn request_size(&self, request: &Request) -> Resources {
+        let mut size = self.resource_names.known_resources(&request.resources);
+        size.set(ResourceId::PODS, 1);
+        size
+    }
+
+    /// The part of a unit that may go to this pool.
+    pub(super) fn size_in(&self, unit: &Unit, pool: PoolId) -> Resources {
+        let mut size = Resources::new();
+        let present = unit.groups.iter().map(|&(group, count)| {
+            (self.groups[group].size.clone(), count, self.groups[group].pools)
+        });
+        for (each, count, _) in
+            present.chain(self.absent_members(unit)).filter(|(.., pools)| pools.contains(pool))
+        {
+            size.add_times(&each, count.into());
+        }
+        size.min(&unit.size)
+    }
+
+    /// The unit's pods in the order to place them, with a new phantom for each that is absent.
+    pub(super) fn members(&mut self, unit: &Unit) -> Vec<PodId> {
+        let first = |&(group, count): &(GroupId, u32)| {
+            self.groups[group].pods.iter().take(count as usize).map(|&(_, pod)| pod)
+        };
+        let mut members: Vec<PodId> = unit.groups.iter().flat_map(first).collect();
+        if let Some(&driver) = members.iter().find(|&&pod| self.pods[pod].post.role == Role::Driver)
+        {
+            members.extend(self.conjure(driver, &unit.absent));
+        }
+        // Large ones first, as they have the fewest places; those that lean on others last.
+        if members.len() > 1 {
+            members.sort_by_cached_key(|&pod| {
+                let size = dominant_share(&self.pods[pod].size, &self.pools.total).to_bits();
+                let leans = self.fleet.awaits_pods(pod).then_some(self.pods[pod].post.role);
+                (leans, std::cmp::Reverse(size))
+            });
+        }
+        members
+    }
+
+    /// Parked phantoms. They tolerate what their driver does, and the taints of the devices that they ask for.
+    fn conjure(&mut self, driver: PodId, absent: &[(usize, u32)]) -> Vec<PodId> {
+        let mut phantoms = Vec::new();
+        let (Some((family, _)), post) = (self.pods[driver].family, self.pods[driver].post.clone())
+        else {
+            return phantoms;
+        };
+        for &(index, count) in absent {
+            let request = self.families[family].requests()[index].clone();
+            let model = self.fleet.footprint(driver);
+            let devices = request.resources.iter().filter(|(name, _)| name.contains('/'));
+            let devices = devices
+                .map(|(name, _)| Toleration { key: Some(name.clone()), ..Toleration::default() });
+            let tolerations =
+                model.constraints.tolerations.iter().cloned().chain(devices).collect();
+            let footprint = Footprint {
+                namespace: model.namespace.clone(),
+                requests: self.request_size(&request),
+                constraints: Constraints { tolerations, ..Constraints::default() },
+                locality: request
+                    .locality
+                    .as_ref()
+                    .map_or(&model.constraints.node_selector, |near| &near.match_labels)
+                    .clone(),
+                ..Footprint::default()
+            };
+            let post = Post {
+                role: Role::Worker,
+                request: Some((index as u8, request.priority)),
+                part: Part::of(&request),
+                ..post.clone()
+            };
+            for _ in 0..count {
+                let seniority = Seniority { created: self.now, serial: self.next_serial() };
+                let (claims, size) = (Some(Claims::default()), footprint.requests.clone());
+                let id = self.pods.insert(PodRecord {
+                    seniority,
+                    claims,
+                    size,
+                    phantom: true,
+                    ..PodRecord::default()
+                });
+                self.fleet.set_pod(id, footprint.clone());
+                self.set_family(id, Some(family));
+                self.set_post(id, post.clone());
+                phantoms.push(id);
+            }
+        }
+        self.spare_phantoms.extend(&phantoms);
+        phantoms
+    }
+
+    /// Removes the phantoms that found no place, or lost it.
+    pub(super) fn sweep_phantoms(&mut self) {
+        for id in std::mem::take(&mut self.spare_phantoms) {
+            let unused =
+                self.pods.get(id).is_some_and(|pod| pod.phantom && pod.state == State::Parked);
+            if unused && !self.holds.values().any(|hold| hold.has_member(id)) {
+                self.remove_phantom(id);
+            }
+        }
+    }
+
+    /// Unlike a pod's departure this is no news: a trial that failed must not call for another.
+    fn remove_phantom(&mut self, id: PodId) {
+        self.set_post(id, Post::default());
+        self.set_family(id, None);
+        self.fleet.remove_pod(id);
+        self.pods.remove(id);
+    }
+
+    pub(super) fn drop_phantoms(&mut self, app: AppId) {
+        self.drop_holds(|hold| hold.app == app);
+        if self.holding_room.remove(&app) {
+            for phantom in
+                self.pods_of(app, |pod| pod.phantom && matches!(pod.state, State::Bound(_)))
+            {
+                self.remove_pod(phantom);
+            }
+        }
+    }
+
+    /// Lets held room lapse, and holds it again for a driver that was bound before this engine's time.
+    pub(super) fn see_to_held_room(&mut self, id: AppId) {
+        let app = &self.apps[id];
+        let family = &self.families[app.family];
+        let restoring = !app.room_seen_to && app.drivers > 0 && !family.requests().is_empty();
+        if !restoring && !self.holding_room.contains(&id) {
+            return;
+        }
+        let drivers = self.pods_of(id, |pod| {
+            pod.post.role == Role::Driver && matches!(pod.state, State::Bound(_))
+        });
+        let lapse = |driver: PodId| (driver, self.pods[driver].started() + family.gang_timeout());
+        let newest = drivers
+            .into_iter()
+            .map(lapse)
+            .max_by_key(|&(_, time)| time)
+            .filter(|&(_, time)| time > self.now);
+        let needs = self.needs(app);
+        match newest {
+            Some((driver, lapses)) if restoring => {
+                let request = |need: &Need| {
+                    let named = |request: &Request| {
+                        request.role == Role::Worker
+                            && Part::of(request).as_ref() == Some(&need.part)
+                    };
+                    Some((
+                        family.requests().iter().position(named)?,
+                        (need.members - need.phantoms).max(0) as u32,
+                    ))
+                };
+                let absent: Vec<_> = needs.iter().filter_map(request).collect();
+                self.dirty.rooms.push((id, self.pods[driver].uid.clone(), absent));
+                self.timers.insert((lapses, Timer::App(id)));
+            }
+            Some((_, lapses)) if needs.iter().any(|need| need.phantoms > 0) => {
+                drop(self.timers.insert((lapses, Timer::App(id))))
+            }
+            _ => self.drop_phantoms(id),
+        }
+        if self.apps.get(id).is_some() {
+            self.apps[id].room_seen_to = true;
+        }
+    }
+
+    /// Finds the room that `see_to_held_room` asked for, once the caps are known.
+    pub(super) fn restore_held_room(&mut self) {
+        for (app, driver, absent) in std::mem::take(&mut self.dirty.rooms) {
+            let Some(&driver) =
+                self.pod_ids.get(&driver).filter(|&&pod| self.pods[pod].post.app == Some(app))
+            else {
+                continue;
+            };
+            let requests = self.families[self.apps[app].family].requests();
+            let mut size = Resources::new();
+            absent.iter().for_each(|&(request, count)| {
+                size.add_times(&self.request_size(&requests[request]), count.into())
+            });
+            if size.is_empty() || !self.cluster_has_free(&size) {
+                continue;
+            }
+            let (start, phantoms) = (self.checkpoint(), self.conjure(driver, &absent));
+            if phantoms.iter().all(|&phantom| self.seat(phantom, None, &[])) {
+                self.commit(start);
+                self.launch(app, &phantoms);
+            } else {
+                self.roll_back(start);
+            }
+        }
+        self.sweep_phantoms();
+    }
+}

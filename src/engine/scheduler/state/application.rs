@@ -1,0 +1,273 @@
+//! What is kept of users, applications and their waiting pods.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::Seniority;
+use crate::scheduler::caps::Limit;
+use crate::*;
+
+/// A user of one queue.
+#[derive(Clone, Debug)]
+pub struct User {
+    pub name: Name,
+    pub queue: QueueId,
+    pub party: PartyId,
+    pub apps: BTreeSet<(Seniority, AppId)>,
+    pub lines: SmallVec<[UserLine; 1]>,
+    /// As of the last computation of shares, as are the next two. It counts no pod twice.
+    pub demand: Resources,
+    pub activity: Activity,
+    pub lowest_running_priority: Option<i32>,
+}
+
+/// A user's admitted applications that have waiting pods of one kind.
+#[derive(Clone, Debug)]
+pub struct UserLine {
+    pub kind: ResourceSet,
+    pub apps: BTreeSet<AppOrder>,
+    /// Bounds, which are tightened when shares are computed: no pod may use another pool, or is smaller.
+    pub pools: PoolSet,
+    pub smallest: Resources,
+}
+
+/// Among one user's applications, lower goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AppOrder {
+    /// False for a running gang that has lost a member.
+    pub intact: bool,
+    pub priority: Reverse<i32>,
+    /// The bits of its dominant share, or zero under FIFO.
+    pub usage: u64,
+    pub seniority: Seniority,
+    pub app: AppId,
+}
+
+/// Everything under one application name in one namespace.
+#[derive(Clone, Debug, Default)]
+pub struct Family {
+    pub key: Key,
+    pub object: Option<Result<Box<Application>, String>>,
+    /// In every state, and phantoms too.
+    pub pods: SmallVec<[PodId; 2]>,
+    /// More than one only where its pods name different queues or users.
+    pub apps: SmallVec<[AppId; 1]>,
+    pub lead: Option<Box<Lead>>,
+    pub succeeded: Vec<(Success, i32)>,
+}
+
+impl Family {
+    pub fn spec(&self) -> Option<&Application> {
+        self.object.as_ref()?.as_deref().ok()
+    }
+
+    pub fn requests(&self) -> &[Request] {
+        self.spec().map_or(&[], |spec| &spec.requests)
+    }
+
+    pub fn gang_timeout(&self) -> Duration {
+        self.spec().and_then(|spec| spec.gang_timeout).unwrap_or(DEFAULT_GANG_TIMEOUT)
+    }
+}
+
+/// The newest driver's queue and user, which pods that name none follow.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lead {
+    pub driver: Seniority,
+    pub queue: Option<Name>,
+    pub user: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Success {
+    pub owner: Option<Name>,
+    pub part: Option<PartName>,
+    pub queue: Option<Name>,
+}
+
+/// A family's pods that are charged to one user in one queue.
+#[derive(Clone, Debug)]
+pub struct App {
+    pub family: FamilyId,
+    pub user: UserId,
+    pub seniority: Seniority,
+    pub standing: Standing,
+    /// Since when no limit on admission has stood in its way.
+    pub contending_since: Time,
+    pub priority: i32,
+    /// How many of its pods have each priority. It lives while there are any.
+    pub priorities: SmallVec<[(i32, u32); 1]>,
+    /// One entry for each pool and kind of pod.
+    pub held: SmallVec<[(PoolId, Resources); 1]>,
+    pub tally: Tally,
+    pub leaving: i32,
+    /// Bound or reserved.
+    pub drivers: i32,
+    pub parts: Vec<(Part, Tally)>,
+    /// Those with waiting pods, sorted by their order.
+    pub groups: SmallVec<[GroupId; 2]>,
+    /// Its entry in its user's lines.
+    pub lined: Option<(AppOrder, SmallVec<[ResourceSet; 1]>)>,
+    /// Whether room for its absent workers has been seen to, since the engine started or its object changed.
+    pub room_seen_to: bool,
+    pub dirty: bool,
+}
+
+impl App {
+    pub fn has_started(&self) -> bool {
+        self.tally.running + self.tally.reserved + self.leaving > 0
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        matches!(self.standing, Standing::Admitted)
+    }
+
+    pub fn held(&self) -> Resources {
+        self.held.iter().map(|(_, amount)| amount).sum()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub waiting: i32,
+    pub reserved: i32,
+    pub running: i32,
+    pub phantoms: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Admission has not looked at it yet.
+    Pending,
+    Admitted,
+    /// No limit stands in its way, but none of its pods could run.
+    Hopeful,
+    Closed,
+    NotLeaf,
+    Limited(Box<Limit>),
+}
+
+/// Some of a gang's members, and how many of them it needs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Part {
+    pub name: PartName,
+    pub min: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum PartName {
+    Request(Name),
+    Annotated,
+    PodGroup(Name),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PodGroup {
+    /// `None` while no such object exists.
+    pub min_member: Option<u32>,
+    pub pods: FxHashSet<PodId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GroupKey {
+    pub app: AppId,
+    pub class: ClassId,
+    pub precedence: Precedence,
+    pub part: Option<Part>,
+    pub owner: Option<Name>,
+    pub never_preempts: bool,
+}
+
+/// Among one application's pods, lower goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Precedence {
+    pub role: Role,
+    pub request_priority: Reverse<i32>,
+    pub priority: Reverse<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupOrder {
+    pub kind: ResourceSet,
+    pub precedence: Precedence,
+    pub oldest: Seniority,
+}
+
+/// An application's waiting pods that are alike. What is found out about the first holds for all.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub key: GroupKey,
+    pub size: Resources,
+    /// Where its pods could run.
+    pub pools: PoolSet,
+    pub pods: BTreeSet<(Seniority, PodId)>,
+    /// With those that are reserved. It lives while there are any.
+    pub members: u32,
+    pub order: GroupOrder,
+    /// How many of its pods were demand at the last computation of shares.
+    pub demand: u32,
+    pub verdict: Verdict,
+    /// Why the last search for victims failed, and when the next may be made.
+    pub futile: Option<(StarvedReason, Time)>,
+}
+
+impl Group {
+    pub fn first(&self) -> Option<PodId> {
+        self.pods.first().map(|&(_, pod)| pod)
+    }
+
+    pub fn len(&self) -> u32 {
+        self.pods.len() as u32
+    }
+}
+
+/// Why a group's pods wait, as of the last review.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// The reason of its first pods; `None` if there is room.
+    pub first: Option<Why>,
+    /// From which pod on a cap is in the way.
+    pub capped: Option<(u32, Why)>,
+    /// Whether all its pods have been told this.
+    pub told: bool,
+}
+
+impl Verdict {
+    pub fn of(&self, position: usize) -> Option<&Why> {
+        match &self.capped {
+            Some((from, why)) if position >= *from as usize => Some(why),
+            _ => self.first.as_ref(),
+        }
+    }
+
+    /// How many of a group of this size have each reason.
+    pub fn counts(&self, pods: u32) -> impl Iterator<Item = (Option<&Why>, u32)> {
+        let within = self.capped.as_ref().map_or(pods, |&(from, _)| from.min(pods));
+        let capped = self.capped.as_ref().map(|(_, why)| why);
+        [(self.first.as_ref(), within), (capped, pods - within)]
+            .into_iter()
+            .filter(|&(_, count)| count > 0)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.of(0).is_none()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Why {
+    pub reason: Reason,
+    pub message: Arc<str>,
+    pub limit: Option<Box<Limit>>,
+}
+
+impl Why {
+    pub fn new(reason: Reason, message: impl Into<Arc<str>>) -> Self {
+        Self { reason, message: message.into(), limit: None }
+    }
+}
