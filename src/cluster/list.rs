@@ -3,14 +3,18 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use http_body_util::BodyExt;
 use kube::Client;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::time::{sleep, timeout};
 
 use super::decode::{Decoded, Kind};
 use super::request::{ApiError, Call, Metadata, Version, collection_path, escaped};
 
 const PAGE_SIZE: usize = 500;
+/// Pages shrink to stay under this, since a tenant can make each pod a megabyte long.
+const PAGE_BYTES: usize = 16 << 20;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 const PAGE_RETRIES: u32 = 6;
 
@@ -49,9 +53,9 @@ impl Listing<'_> {
         &self,
         mut each: impl FnMut(&str, Version) -> Result<ControlFlow<()>, ApiError>,
     ) -> Result<Version, ApiError> {
-        let mut token = String::new();
+        let (mut token, mut size) = (String::new(), PAGE_SIZE);
         loop {
-            let body = self.page(&token).await?;
+            let body = self.page(&token, &mut size).await?;
             let page: Page = serde_json::from_slice(&body)?;
             let version = page.metadata.version()?;
             for item in page.items.unwrap_or_default() {
@@ -67,21 +71,41 @@ impl Listing<'_> {
     }
 
     /// Later pages are retried, so that one failure does not waste those before.
-    async fn page(&self, token: &str) -> Result<bytes::Bytes, ApiError> {
-        let call =
-            Call::get(format!("{}?limit={PAGE_SIZE}&continue={}", self.path, escaped(token)));
-        let call = if self.only_metadata { call.listing_only_metadata() } else { call };
+    async fn page(&self, token: &str, size: &mut usize) -> Result<Vec<u8>, ApiError> {
         let mut failures = 0;
         loop {
-            match call.send(self.client, PAGE_TIMEOUT).await {
+            let answer = timeout(PAGE_TIMEOUT, self.fetch(token, *size)).await;
+            match answer.unwrap_or(Err(ApiError::Timeout)) {
+                Ok(Some(page)) => {
+                    if page.len() < PAGE_BYTES / 4 {
+                        *size = PAGE_SIZE.min(*size * 2);
+                    }
+                    return Ok(page);
+                }
+                Ok(None) => *size = size.div_ceil(4),
                 Err(error)
                     if error.is_transient() && !token.is_empty() && failures < PAGE_RETRIES =>
                 {
-                    tokio::time::sleep(error.pause(failures)).await;
+                    sleep(error.pause(failures)).await;
                     failures += 1;
                 }
-                answer => return answer,
+                Err(error) => return Err(error),
             }
         }
+    }
+
+    /// `None` says that a page of this many objects is too long.
+    async fn fetch(&self, token: &str, size: usize) -> Result<Option<Vec<u8>>, ApiError> {
+        let call = Call::get(format!("{}?limit={size}&continue={}", self.path, escaped(token)));
+        let call = if self.only_metadata { call.listing_only_metadata() } else { call };
+        let (mut body, mut page) = (call.open(self.client).await?, Vec::new());
+        while let Some(frame) = body.frame().await {
+            let data = frame?.into_data().unwrap_or_default();
+            if size > 1 && page.len() + data.len() > PAGE_BYTES {
+                return Ok(None);
+            }
+            page.extend_from_slice(&data);
+        }
+        Ok(Some(page))
     }
 }

@@ -15,6 +15,7 @@ mod harness;
 mod placement;
 mod plan;
 mod preemption;
+mod run;
 mod shares;
 mod volumes;
 mod workloads;

@@ -126,7 +126,7 @@ impl Events {
             instance,
             ranks: Mutex::default(),
             added: Notify::new(),
-            pace: Pace::new(200, 2, 200),
+            pace: Pace::new(1000, 2, 1000),
         }
     }
 
