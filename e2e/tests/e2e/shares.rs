@@ -29,7 +29,7 @@ fn a_binding_stamps_the_pod_and_shows_in_events_status_and_metrics() {
     let event = c.until("the Scheduled event", || c.events("Scheduled").pop());
     assert_eq!(event["involvedObject"]["name"], "shell-1");
     assert!(text(&event["message"]).contains("n0"), "{event}");
-    c.eventually(|| c.status("default")["allocated"]["cpu"].clone(), "1500m");
+    c.eventually(|| c.status("default")["allocated"]["cpu"].clone(), "1.5");
     assert_eq!(c.status("default")["activity"], "Idle");
     c.eventually(
         || fairq.metric("fairq_queue_allocated", "queue: default, resource: memory"),
@@ -61,8 +61,8 @@ fn dominant_shares_even_out_and_follow_edited_weights_and_caps() {
 
     c.queue("caches", "weight: 0.4");
     c.eventually(|| c.shares(&["caches", "builds"]), [3.0, 15.0]);
-    c.queue("builds", "max: {cpu: 75%}");
-    c.eventually(|| c.shares(&["caches", "builds"]), [4.5, 13.5]);
+    c.queue("builds", "max: {cpu: 70%}");
+    c.eventually(|| c.shares(&["caches", "builds"]), [6.0, 12.0]);
 }
 
 #[test]
