@@ -325,7 +325,7 @@ fn objects_that_do_not_decode_harm_only_themselves() {
     c.waits("in-odd-queue", "QueueInvalid: 1");
     c.eventually(|| is_ready(&c, "odd"), ["False", "InvalidSpec"]);
     assert!(
-        text(&c.condition("odd", "Ready")["message"]).contains("weight"),
+        text(&c.condition("odd", "Ready")["message"]).contains("heavy"),
         "{}",
         c.condition("odd", "Ready")
     );
