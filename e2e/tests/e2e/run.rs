@@ -57,7 +57,8 @@ fn clients_that_never_finish_a_request_keep_no_probe_out() {
 
 #[test]
 fn pods_too_long_for_one_page_are_all_listed() {
-    let c = Cluster::new();
+    // A borrowed control plane cannot be wiped of this much.
+    let c = Cluster::fresh();
     c.nodes(1).cpu(70).create();
     let pod = c.pods("long", 1).annotation("padding", &"x".repeat(250_000)).template();
     for number in 0..70 {
@@ -74,10 +75,10 @@ fn a_pod_whose_binding_is_refused_says_why_and_gives_its_room_to_the_next() {
     let c = Cluster::new();
     c.create(
         &format!("{ADMISSION}/validatingadmissionpolicies"),
-        r#"metadata: {name: ban}, spec: {
+        r#"{metadata: {name: ban}, spec: {
             matchConstraints: {resourceRules: [
                 {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}]},
-            validations: [{expression: "!request.name.startsWith('banned')", message: not today}]}"#,
+            validations: [{expression: "!request.name.startsWith('banned')", message: not today}]}}"#,
     );
     let binding = format!("{ADMISSION}/validatingadmissionpolicybindings");
     c.create(&binding, "metadata: {name: ban}, spec: {policyName: ban, validationActions: [Deny]}");
