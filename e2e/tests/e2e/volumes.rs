@@ -11,6 +11,7 @@ const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 const DRIVER: &str = "csi.example.com";
 
 /// The nodes `n0` and `n1` in the zones `a` and `b`, and the classes `local` and `dynamic`.
+/// Tests start fairq after making the storage that it must know of, since watches keep no common order.
 fn cluster() -> Cluster {
     let c = Cluster::new();
     c.nodes(1).label("zone", "a").create();
@@ -18,7 +19,6 @@ fn cluster() -> Cluster {
     class(&c, "local", json!({"provisioner": "kubernetes.io/no-provisioner"}));
     class(&c, "dynamic", json!({"provisioner": DRIVER}));
     c.controllers(&["persistentvolume-binder", "ephemeral-volume"]);
-    c.start();
     c
 }
 
@@ -85,12 +85,7 @@ fn pods_get_the_smallest_existing_volumes_and_one_each() {
         || c.list(VOLUMES).iter().all(|volume| volume["status"]["phase"] == "Available"),
         true,
     );
-    // Volumes arrive in order, so once this pod runs fairq has seen all three available.
-    c.create(VOLUMES, volume("marker", "local", "1Gi", "n0"));
-    claim(&c, "marker", claim_spec("local", "1Gi"));
-    using(&c, "marker", "marker").spec("nodeSelector: {zone: a}").create();
-    c.reaches("marker: 1");
-
+    c.start();
     for name in ["first", "second", "third"] {
         claim(&c, name, claim_spec("local", "1Gi"));
     }
@@ -112,6 +107,7 @@ fn a_pod_is_bound_only_once_its_volume_is_provisioned_and_delays_no_other() {
     let in_zone_b = json!([{"matchLabelExpressions": [{"key": "zone", "values": ["b"]}]}]);
     class(&c, "zonal", json!({"provisioner": DRIVER, "allowedTopologies": in_zone_b}));
     claim(&c, "data", claim_spec("zonal", "1Gi"));
+    c.start();
     using(&c, "slow", "data").cpu(7).create();
     assert_eq!(selected_node(&c, "data"), "n1");
 
@@ -126,6 +122,7 @@ fn a_pod_is_bound_only_once_its_volume_is_provisioned_and_delays_no_other() {
 fn a_pod_is_placed_again_when_the_provisioner_gives_up() {
     let c = cluster();
     claim(&c, "data", claim_spec("dynamic", "1Gi"));
+    c.start();
     using(&c, "web", "data").create();
     let failed = selected_node(&c, "data");
     c.patch(&format!("{NODES}/{failed}"), "spec: {unschedulable: true}");
@@ -149,6 +146,7 @@ fn an_ephemeral_volume_goes_where_its_driver_has_capacity() {
         c.create(&format!("{STORAGE}/namespaces/default/csistoragecapacities"), capacity);
     };
     publish("a", "4Gi");
+    c.start();
     let template = json!({"volumeClaimTemplate": {"spec": claim_spec("dynamic", "5Gi")}});
     c.pods("job", 1)
         .spec(json!({"volumes": [{"name": "scratch", "ephemeral": template}]}))
@@ -162,6 +160,7 @@ fn an_ephemeral_volume_goes_where_its_driver_has_capacity() {
 #[test]
 fn a_pod_waits_for_its_claim_follows_its_volume_and_has_it_alone() {
     let c = cluster();
+    c.start();
     using(&c, "first", "data").create();
     says(&c, "first", "PersistentVolumeClaim data does not exist");
     let (mut spec, mut made) = (claim_spec("", "1Gi"), volume("only", "", "1Gi", "n1"));
@@ -191,6 +190,7 @@ fn a_node_takes_no_more_volumes_than_its_driver_can_attach() {
     for name in ["first", "second"] {
         claim(&c, name, claim_spec("dynamic", "1Gi"));
     }
+    c.start();
     using(&c, "first", "first").create();
     assert_eq!(provision(&c, "first"), "n1");
     let spec = json!({"attacher": DRIVER, "nodeName": "n1", "source": {"persistentVolumeName": "for-first"}});
