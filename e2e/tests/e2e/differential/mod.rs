@@ -112,7 +112,8 @@ fn fairq_and_kube_scheduler_agree_on_whether_a_pod_may_go_on_a_node() {
                 }
             }
         }
+        println!("{yes} yes, {no} no, {repeated} asked again");
     }
-    println!("{yes} yes, {no} no, {repeated} asked again. First named: {clauses:#?}");
+    println!("First named: {clauses:#?}");
     assert!(yes * 3 > no && no * 3 > yes, "{yes} yes and {no} no is no fair mix");
 }

@@ -188,11 +188,24 @@ impl World {
         json!({"matchExpressions": expressions, "matchLabels": labels})
     }
 
-    fn pod_term(&mut self) -> Value {
+    /// For the pod being placed, kube-scheduler 1.34 takes a selector that a namespace with no labels
+    /// would pass to select every namespace. fairq does as the API says, so probes have no such selector.
+    fn namespace_selector(&mut self, probe: bool) -> Value {
+        if !probe {
+            return self.selector(&["team"]);
+        }
+        let requirements = self.some(0.7, |world, at| match at {
+            0 => world.requirement("team", &["In", "Exists"]),
+            _ => world.requirement("team", &["NotIn"]),
+        });
+        json!({"matchExpressions": requirements})
+    }
+
+    fn pod_term(&mut self, probe: bool) -> Value {
         let mut term = json!({
             "labelSelector": self.maybe(0.95, |world| world.selector(&["x", "y"])),
             "namespaces": self.some(0.2, |world, _| json!(world.pick(&NAMESPACES).0)),
-            "namespaceSelector": self.maybe(0.2, |world| world.selector(&["team"])),
+            "namespaceSelector": self.maybe(0.2, |world| world.namespace_selector(probe)),
             "topologyKey": self.any_key(&["zone", "rack", "host"]),
         });
         if !term["labelSelector"].is_null() {
@@ -243,8 +256,8 @@ impl World {
             "nodeAffinity": {required: self.maybe(0.12, |world| {
                 json!({"nodeSelectorTerms": world.some(1.0, |world, _| world.node_term())})
             })},
-            "podAffinity": {required: self.some(0.2, |world, _| world.pod_term())},
-            "podAntiAffinity": {required: self.some(0.13, |world, _| world.pod_term())},
+            "podAffinity": {required: self.some(0.2, |world, _| world.pod_term(group == "probe"))},
+            "podAntiAffinity": {required: self.some(0.13, |world, _| world.pod_term(group == "probe"))},
         });
         let (keys, first_port) =
             (self.pick(&[["zone", "host"], ["host", "rack"]]), self.pick(&[80, 80, 81]));
