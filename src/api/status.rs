@@ -397,3 +397,23 @@ impl ApplicationStatus {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unchanged_report_gives_an_equal_status_and_only_a_change_moves_a_time() {
+        let mut report = QueueReport::default();
+        let first = QueueStatus::from_report(&report, 1, None, Time(1000));
+        assert_eq!(QueueStatus::from_report(&report, 1, Some(&first), Time(9000)), first);
+
+        report.starved.below_guarantee = Some(Time(5000));
+        report.starved_reason = Some(StarvedReason::NoVictims);
+        let second = QueueStatus::from_report(&report, 2, Some(&first), Time(9000));
+        let since = |kind| time::parse(&second.condition(kind).unwrap().last_transition_time);
+        assert_eq!((since("Ready"), since("Starved")), (Some(Time(1000)), Some(Time(9000))));
+        assert!(second.conditions.iter().all(|condition| condition.observed_generation == 2));
+        assert_eq!(second.starvation(), report.starved);
+    }
+}

@@ -6,6 +6,7 @@
     reason = "helpers of tests fail as tests do"
 )]
 
+mod api;
 mod applications;
 mod chart;
 mod commands;
