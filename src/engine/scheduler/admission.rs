@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Engine;
 use super::caps::{Bound, Field, Limit};
@@ -20,6 +20,8 @@ struct Round {
     driver_limits: FxHashMap<PartyId, Limits>,
     /// A user's large driver is not overtaken by that user's later, smaller ones.
     held_drivers: FxHashMap<UserId, Limit>,
+    /// Those that an earlier leader has freed room for. They go first, and have passed the driver limit.
+    nominated: FxHashSet<AppId>,
 }
 
 impl Engine {
@@ -83,11 +85,12 @@ impl Engine {
     }
 
     pub(super) fn admit(&mut self) {
-        let mut round = Round::default();
+        let nominated = self.dirty.nominated.iter().filter_map(|&pod| self.pods.get(pod)?.post.app);
+        let mut round = Round { nominated: nominated.collect(), ..Round::default() };
         // Those that only lack nodes come second. They take no place from the others, but no more of them
         // than the limits allow may ask an autoscaler for nodes.
         let mut lacking_nodes = Vec::new();
-        for id in self.contenders_in_turn() {
+        for id in self.contenders_in_turn(&round.nominated) {
             let standing = match self.prospect(id) {
                 Prospect::Demand => self.judge(id, &mut round, true).unwrap_or(Standing::Admitted),
                 Prospect::LacksNodes => {
@@ -106,7 +109,7 @@ impl Engine {
     }
 
     /// Users take turns, counting what they have running; one user's applications go by priority, then age.
-    fn contenders_in_turn(&mut self) -> Vec<AppId> {
+    fn contenders_in_turn(&mut self, nominated: &FxHashSet<AppId>) -> Vec<AppId> {
         self.contenders.retain(|&id| !self.apps[id].has_started());
         let mut own_order: Vec<_> = self
             .contenders
@@ -122,7 +125,7 @@ impl Engine {
             let numbered = own.iter().zip(account.started.applications..);
             turns.extend(numbered.map(|(&(.., id), turn)| (turn, account.last_served, id)));
         }
-        turns.sort_unstable();
+        turns.sort_unstable_by_key(|&turn| (!nominated.contains(&turn.2), turn));
         turns.into_iter().map(|(.., id)| id).collect()
     }
 
@@ -140,7 +143,7 @@ impl Engine {
         if let Some(limit) = self.application_limit(user, round) {
             return Some(Standing::Limited(Box::new(limit)));
         }
-        if wanted.driver_pods > 0 {
+        if wanted.driver_pods > 0 && !round.nominated.contains(&id) {
             let earlier = round.held_drivers.get(&app.user).copied();
             if let Some(limit) =
                 earlier.or_else(|| self.driver_limit_in_way(user, &wanted.drivers, round))

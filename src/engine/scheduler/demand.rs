@@ -1,8 +1,10 @@
 //! Works out each application's demand, has the shares computed from it, and enters them in the accounts.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 use std::mem::take;
 
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::Engine;
@@ -77,6 +79,7 @@ impl Engine {
         let queues: Vec<_> = self.tree.order.iter().map(entry).collect();
         self.entitlements = Entitlements::new(&queues, &self.pools.sizes, &mut self.resource_names);
         self.pace.resized = false;
+        self.move_stranded_room();
         self.pace.note_change();
         // Caps may have risen, and an application's dominant share is of the new size.
         self.dirty.relieved = true;
@@ -203,16 +206,15 @@ impl Engine {
     fn describe_user(&self, id: UserId, pool: PoolId) -> shares::User {
         let user = &self.users[id];
         let queue = &self.tree.queues[user.queue];
-        let oldest = user
-            .apps
-            .iter()
-            .find(|&&(_, app)| self.apps[app].is_admitted())
-            .map(|&(oldest, _)| oldest);
-        let Seniority { created, serial } = oldest.unwrap_or_default();
+        // Admitted or not: an eviction changes who is admitted, and must not change who is served first.
+        let oldest = user.apps.iter().next().map(|&(oldest, _)| oldest);
+        // Ties go by name, which unlike the order of arrival is the same after a restart.
+        let (created, tie) =
+            (oldest.unwrap_or_default().created, FxBuildHasher.hash_one(&user.name));
         shares::User {
             queue: queue.index.unwrap_or_default(),
             weight: queue.spec.users.weights.get(&user.name).copied().unwrap_or(1.0),
-            seniority: (created.0.max(0) as u64) << 20 | serial & 0xf_ffff,
+            seniority: (created.0.max(0) as u64) << 20 | tie & 0xf_ffff,
             elsewhere: self.accounts[user.party].held_outside(pool),
         }
     }

@@ -144,13 +144,17 @@ impl Engine {
     fn waiting_owner<'a>(&'a self, app: &'a App, name: &PartName) -> Option<&'a Name> {
         let keys = || app.groups.iter().map(|&group| &self.groups[group].key);
         let of_part = keys().find(|key| key.part.as_ref().is_some_and(|part| part.name == *name));
-        let reserved = || {
+        let placed = || {
             let pods = self.families[app.family].pods.iter().map(|&pod| &self.pods[pod]);
-            pods.filter(|pod| matches!(pod.state, State::Reserved(_))).find_map(PodRecord::owner)
+            pods.filter(|pod| match pod.state {
+                State::Bound(_) => pod.post.part.as_ref().is_some_and(|part| part.name == *name),
+                state => matches!(state, State::Reserved(_)),
+            })
+            .find_map(PodRecord::owner)
         };
         match of_part.or(keys().next()) {
             Some(key) => key.owner.as_ref(),
-            None => reserved(),
+            None => placed(),
         }
     }
 
@@ -321,9 +325,15 @@ impl Engine {
             .iter()
             .flat_map(|&(group, _)| self.groups[group].pools.iter())
             .collect::<PoolSet>();
-        let reachable = |unit: &Unit| match unit.absent.is_empty() {
-            true => unit.size.fits_in(&pools.iter().map(|pool| self.pools.size(pool)).sum()),
-            false => unit.size.fits_in(&self.pools.total),
+        let reachable = |unit: &Unit| {
+            let fits_in_sum = match unit.absent.is_empty() {
+                true => unit.size.fits_in(&pools.iter().map(|pool| self.pools.size(pool)).sum()),
+                false => unit.size.fits_in(&self.pools.total),
+            };
+            let has_seats = |&(group, count): &(GroupId, u32)| {
+                self.nodes_could_seat(&self.groups[group], count)
+            };
+            fits_in_sum && unit.groups.iter().all(has_seats)
         };
         if !reachable(&unit) && self.may_start_alone(&unit) {
             unit = self.without_absent(unit);
@@ -335,11 +345,34 @@ impl Engine {
         }
     }
 
+    /// False if the nodes are too small for this many of its pods, though their sum may be large enough.
+    fn nodes_could_seat(&self, group: &Group, count: u32) -> bool {
+        let mut lacking = Amount::from(count);
+        count == 1
+            || group.pools.is_empty()
+            || self.pools.nodes_in(group.pools).any(|(_, allocatable)| {
+                lacking -= group
+                    .size
+                    .iter()
+                    .map(|(id, each)| allocatable.get(id) / each)
+                    .min()
+                    .unwrap_or(0);
+                lacking <= 0
+            })
+    }
+
     /// Room for absent workers has been sought for long enough, so the driver may go and ask for real ones.
     pub(super) fn may_start_alone(&self, unit: &Unit) -> bool {
         let app = &self.apps[unit.app];
         !unit.absent.is_empty()
             && self.now >= app.contending_since + self.families[app.family].gang_timeout()
+    }
+
+    /// Whether it is a driver that would start without its gang. That is no reason to evict anyone.
+    pub(super) fn lacks_its_workers(&self, unit: &Unit) -> bool {
+        unit.is_gang
+            && unit.absent.is_empty()
+            && matches!(self.gang(unit.app, Reach::Runnable), Gang::Ready { unit, .. } if !unit.absent.is_empty())
     }
 
     /// Only its drivers.
@@ -427,7 +460,7 @@ impl Engine {
     }
 
     /// Parked phantoms. They tolerate what their driver does, and the taints of the devices that they ask for.
-    fn conjure(&mut self, driver: PodId, absent: &[(usize, u32)]) -> Vec<PodId> {
+    pub(super) fn conjure(&mut self, driver: PodId, absent: &[(usize, u32)]) -> Vec<PodId> {
         let mut phantoms = Vec::new();
         let (Some((family, _)), post) = (self.pods[driver].family, self.pods[driver].post.clone())
         else {
@@ -516,6 +549,10 @@ impl Engine {
         if !restoring && !self.holding_room.contains(&id) {
             return;
         }
+        // A driver whose binding is being retried keeps its workers' room.
+        if app.drivers > 0 && app.tally.running == 0 {
+            return;
+        }
         let drivers = self.pods_of(id, |pod| {
             pod.post.role == Role::Driver && matches!(pod.state, State::Bound(_))
         });
@@ -543,12 +580,26 @@ impl Engine {
                 self.timers.insert((lapses, Timer::App(id)));
             }
             Some((_, lapses)) if needs.iter().any(|need| need.phantoms > 0) => {
-                drop(self.timers.insert((lapses, Timer::App(id))))
+                self.timers.insert((lapses, Timer::App(id)));
             }
             _ => self.drop_phantoms(id),
         }
         if self.apps.get(id).is_some() {
             self.apps[id].room_seen_to = true;
+        }
+    }
+
+    /// Room that is held on a node that has left the cluster is sought again.
+    pub(super) fn move_stranded_room(&mut self) {
+        for app in self.holding_room.clone() {
+            let stranded = |pod: &PodRecord| {
+                pod.phantom && pod.state.node().is_some_and(|node| !self.pools.counts(node))
+            };
+            if !self.pods_of(app, stranded).is_empty() {
+                self.apps[app].room_seen_to = false;
+                self.touch_app(app);
+                self.drop_phantoms(app);
+            }
         }
     }
 

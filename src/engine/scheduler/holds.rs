@@ -33,6 +33,7 @@ pub struct Hold {
     size: Resources,
     /// The least that it has lacked, and since when.
     lacks: (f64, Time),
+    has_gained: bool,
 }
 
 impl Hold {
@@ -147,10 +148,18 @@ impl Engine {
     }
 
     pub(super) fn review_holds(&mut self) {
+        let mut any_lapsed = false;
         for key in self.holds.keys().copied().collect::<Vec<_>>() {
             if !self.hold_lasts(key) {
+                any_lapsed |= self.holds[&key].lacks.1 + LAPSES_AFTER <= self.now;
                 self.drop_hold(key);
             }
+        }
+        // Holds that took turns could keep room for ever from the workers of the very drivers that they wait
+        // for. So the line is served once without any that are getting nowhere.
+        if any_lapsed {
+            self.drop_holds(|hold| !hold.has_gained);
+            return self.sweep_phantoms();
         }
         let mut line = Line::new(self, self.waiting_users.iter().copied(), false);
         while let Some(turn) = line.head(self) {
@@ -158,10 +167,7 @@ impl Engine {
             let wants_room = group.demand > 0
                 && group.verdict.of(0).is_some_and(|why| why.reason == Reason::Unschedulable);
             match wants_room.then(|| line.unit(self, turn.group)).flatten() {
-                Some(unit)
-                    if self.leaves_guarantees(&unit, turn.track.pool)
-                        && self.consider_hold(key, turn.track, &unit) =>
-                {
+                Some(unit) if self.consider_hold(key, turn.track, &unit) => {
                     line.close_track(turn.track);
                 }
                 _ => line.pass_over(self, turn),
@@ -185,27 +191,14 @@ impl Engine {
         let Some(turn) = self.turn_of(hold) else { return false };
         let (front, lacks) = (hold.front.0, self.lack(key, hold));
         let unit = Line::new(self, [], false).unit(self, turn.group);
-        let user = self.party_of(hold.app);
         let allowed = unit.is_some_and(|unit| {
-            // Under a cap that is full, holding nodes would only leave them idle.
-            let counting = if matches!(key, HoldKey::Nodes(_)) {
-                Counting::Everyone
-            } else {
-                Counting::Nobody
-            };
-            let within_caps = self
-                .cap_in_way(
-                    user,
-                    Some(turn.track.pool),
-                    &self.size_in(&unit, turn.track.pool),
-                    counting,
-                )
-                .is_none();
-            unit.size == hold.size && within_caps && self.leaves_guarantees(&unit, turn.track.pool)
+            unit.size == hold.size && self.may_hold(key, &unit, turn.track.pool)
         });
         let gained = if lacks < hold.lacks.0 { (lacks, self.now) } else { hold.lacks };
         let lapses = gained.1 + LAPSES_AFTER;
-        self.holds.entry(key).and_modify(|hold| hold.lacks = gained);
+        self.holds.entry(key).and_modify(|hold| {
+            (hold.has_gained, hold.lacks) = (hold.has_gained || gained != hold.lacks, gained)
+        });
         if self.now >= lapses {
             // Others get as long to use the room as it had to wait for the hold.
             self.pods[front].history_mut().first_in_line_since = Some(self.now);
@@ -213,6 +206,15 @@ impl Engine {
         }
         self.pace.review_at(lapses);
         allowed
+    }
+
+    fn may_hold(&self, key: HoldKey, unit: &Unit, pool: PoolId) -> bool {
+        // Under a cap that is full, holding nodes would only leave them idle.
+        let counting =
+            if matches!(key, HoldKey::Nodes(_)) { Counting::Everyone } else { Counting::Nobody };
+        self.cap_in_way(self.party_of(unit.app), Some(pool), &self.size_in(unit, pool), counting)
+            .is_none()
+            && self.leaves_guarantees(unit, pool)
     }
 
     /// How far it is from having its room, in fractions of a node or of the cluster.
@@ -255,9 +257,13 @@ impl Engine {
         })
     }
 
-    /// Starts the unit's clock, and makes the hold when it has run out. False if no nodes would ever do.
+    /// Starts the unit's clock, and makes the hold when it has run out. False if it may have none, or no nodes would ever do.
     fn consider_hold(&mut self, key: HoldKey, track: Track, unit: &Unit) -> bool {
-        let Some(front) = self.groups[unit.front].first() else { return false };
+        let Some(front) =
+            self.groups[unit.front].first().filter(|_| self.may_hold(key, unit, track.pool))
+        else {
+            return false;
+        };
         let since = *self.pods[front].history_mut().first_in_line_since.get_or_insert(self.now);
         let due = since + self.policy_of(unit.app).fair_share_after;
         if due > self.now {
@@ -283,6 +289,7 @@ impl Engine {
             seats,
             size: unit.size.clone(),
             lacks: (0.0, self.now),
+            has_gained: false,
         };
         hold.lacks.0 = self.lack(key, &hold);
         self.holds.insert(key, hold);

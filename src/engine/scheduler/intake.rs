@@ -159,7 +159,13 @@ impl Engine {
         } else if record.facts.node.is_some() {
             // This is from before the binding.
             let Facts { node, stamp, started, .. } = record.facts.clone();
-            facts = Facts { node, stamp, started, expected_node: None, ..facts };
+            facts = Facts {
+                node,
+                stamp,
+                started,
+                expected_node: record.facts.expected_node.clone(),
+                ..facts
+            };
         } else if record.reservation.is_some() {
             facts.expected_node.clone_from(&record.facts.expected_node);
         }

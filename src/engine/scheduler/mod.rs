@@ -178,6 +178,8 @@ impl Engine {
         self.now = self.now.max(now);
         self.settle();
         self.refresh_shares(true);
+        self.restore_held_room();
+        self.restore_nominations();
         self.review(false);
         self.explain_starvation();
         // A step that follows has yet to act on what was seen.

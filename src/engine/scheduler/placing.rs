@@ -12,7 +12,7 @@ use crate::*;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 
-/// How often a gang's member may fail to bind before its room goes to others.
+/// How often a gang's member, or a preemptor, may fail to bind before its room goes to others.
 const RETRIES_IN_PLACE: u32 = 4;
 
 impl Engine {
@@ -268,7 +268,7 @@ impl Engine {
         let facts = &mut pod.facts;
         (facts.node, facts.stamp, facts.started) =
             (Some(node.clone()), Some(Box::new(stamp.clone())), Some(self.now));
-        (facts.expected_node, pod.told, pod.unconfirmed) = (None, None, true);
+        (pod.told, pod.unconfirmed) = (None, true);
         let (pod, waited) = (pod.reference(), self.now.since(pod.seniority.created));
         self.decisions.push(Decision::Bind(Binding {
             pod,
@@ -286,7 +286,9 @@ impl Engine {
         let Some(&id) = self.pod_ids.get(uid).filter(|&&id| self.pods[id].unconfirmed) else {
             return;
         };
-        let needed = self.pods[id].post.part.is_some() && self.is_indispensable(id);
+        let was_nominated = self.pods[id].facts.expected_node.is_some();
+        let needed =
+            was_nominated || self.pods[id].post.part.is_some() && self.is_indispensable(id);
         let pod = &mut self.pods[id];
         (pod.facts.node, pod.facts.stamp, pod.facts.started, pod.unconfirmed) =
             (None, None, None, false);
@@ -295,12 +297,14 @@ impl Engine {
         history.retry_at = Some(retry_at);
         history.failed_bindings += 1;
         let keeps_room = needed && history.failed_bindings <= RETRIES_IN_PLACE;
-        // The rest of its gang is bound, so nobody else may have its room.
+        // The rest of its gang is bound, or pods were evicted for it, so nobody else may have its room.
         if let (State::Bound(node), Some(app), true) = (pod.state, pod.post.app, keeps_room) {
             self.set_state(id, State::Parked);
             self.join_line(id);
             self.set_state(id, State::Reserved(node));
             self.reserve(app, vec![(id, node)], Some(retry_at));
+        } else {
+            self.nominate(id, None);
         }
         self.dirty.pods.push(id);
     }

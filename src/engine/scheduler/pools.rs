@@ -95,6 +95,10 @@ impl Pools {
         self.nodes.get(usize::from(node))?.allocatable.as_ref()
     }
 
+    pub fn counts(&self, node: NodeId) -> bool {
+        self.nodes.get(usize::from(node)).is_some_and(|node| node.counts)
+    }
+
     fn node_mut(&mut self, node: NodeId) -> &mut NodeRecord {
         let index = usize::from(node);
         if index >= self.nodes.len() {

@@ -2,7 +2,7 @@
 //!
 //! A reserved pod occupies its node beside the pods that are leaving, so nobody else sees that room as free.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Engine;
@@ -14,7 +14,10 @@ use super::tree::Policy;
 use crate::*;
 
 /// How long after its `deletionTimestamp` a pod is still expected to go.
-const EXIT_SLACK: Duration = Duration::from_secs(5);
+pub const EXIT_SLACK: Duration = Duration::from_secs(5);
+
+/// How much longer a reservation that has no other way to its room waits for it.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Its pods are bound together.
 #[derive(Clone, Debug)]
@@ -23,6 +26,8 @@ pub struct Reservation {
     pub seats: Vec<(PodId, NodeId)>,
     /// Set after a failed binding.
     pub retry_at: Option<Time>,
+    /// It was made to get around an overdue victim. Doing so again could evict for ever.
+    pub is_detour: bool,
 }
 
 impl Engine {
@@ -32,8 +37,13 @@ impl Engine {
         app: AppId,
         seats: Vec<(PodId, NodeId)>,
         retry_at: Option<Time>,
-    ) {
-        let id = self.reservations.insert(Reservation { app, seats: seats.clone(), retry_at });
+    ) -> ReservationId {
+        let id = self.reservations.insert(Reservation {
+            app,
+            seats: seats.clone(),
+            retry_at,
+            is_detour: false,
+        });
         for (pod, node) in seats {
             self.pods[pod].reservation = Some(id);
             if retry_at.is_none() {
@@ -43,9 +53,10 @@ impl Engine {
         self.timers.extend(retry_at.map(|time| (time, Timer::Reservations)));
         self.touch_app(app);
         self.pace.note_change();
+        id
     }
 
-    fn nominate(&mut self, id: PodId, node: Option<NodeId>) {
+    pub(super) fn nominate(&mut self, id: PodId, node: Option<NodeId>) {
         let (pod, node) = (&mut self.pods[id], node.map(|node| self.fleet.node_name(node).clone()));
         if !pod.phantom && pod.facts.node.is_none() && pod.facts.expected_node != node {
             pod.facts.expected_node.clone_from(&node);
@@ -55,8 +66,15 @@ impl Engine {
 
     /// Sends its pods back to wait.
     pub(super) fn release(&mut self, id: ReservationId) {
+        self.release_but(id, &[]);
+    }
+
+    /// Leaves as they are the pods that have found other seats.
+    pub(super) fn release_but(&mut self, id: ReservationId, reseated: &[(PodId, NodeId)]) {
         let Reservation { app, seats, .. } = self.reservations.remove(id);
-        for (pod, _) in seats {
+        for (pod, _) in
+            seats.into_iter().filter(|&(pod, _)| reseated.iter().all(|seat| seat.0 != pod))
+        {
             self.pods[pod].reservation = None;
             self.nominate(pod, None);
             if self.pods[pod].phantom {
@@ -84,14 +102,10 @@ impl Engine {
     /// in place afterwards, and those that do not, which are parked.
     fn retry_reservations(
         &mut self,
-        due: impl Fn(&Reservation) -> bool,
+        mut ids: Vec<ReservationId>,
     ) -> (Vec<ReservationId>, Vec<ReservationId>) {
-        let ids: Vec<_> = self
-            .reservations
-            .iter()
-            .filter(|(_, reservation)| due(reservation))
-            .map(|(id, _)| id)
-            .collect();
+        // Those whose binding failed had their room already.
+        ids.sort_by_key(|&id| self.reservations[id].retry_at.is_none());
         let all_seats: Vec<_> = ids.iter().map(|&id| self.reservations[id].seats.clone()).collect();
         all_seats.iter().flatten().for_each(|&(pod, _)| self.set_state(pod, State::Parked));
         let (mut good, mut bad) = (Vec::new(), Vec::new());
@@ -133,13 +147,21 @@ impl Engine {
         // A gang's member that died since may have left the reserved ones too few.
         for id in self.reservations.ids() {
             let Reservation { app, retry_at, .. } = self.reservations[id];
-            if retry_at.is_none() && self.reserves_members(id) && !self.completes_gang(app) {
+            let starts =
+                retry_at.is_none() || self.apps[app].tally.running <= self.apps[app].drivers;
+            if starts && self.reserves_members(id) && !self.completes_gang(app) {
                 self.release(id);
             }
         }
-        let now = self.now;
-        let (ready, rest) = self
-            .retry_reservations(|reservation| reservation.retry_at.is_none_or(|time| time <= now));
+        let mut due = self.reservations.ids();
+        // The rest of a gang whose binding failed goes before the same application's other pods.
+        let pausing = self
+            .reservations
+            .iter()
+            .filter(|(_, reservation)| reservation.retry_at > Some(self.now));
+        let pausing: BTreeSet<AppId> = pausing.map(|(_, reservation)| reservation.app).collect();
+        due.retain(|&id| !pausing.contains(&self.reservations[id].app));
+        let (ready, rest) = self.retry_reservations(due);
         for id in ready {
             let Reservation { app, seats, .. } = self.reservations.remove(id);
             let members: Vec<PodId> = seats.into_iter().map(|(pod, _)| pod).collect();
@@ -153,20 +175,27 @@ impl Engine {
         }
     }
 
-    fn reserves_members(&self, id: ReservationId) -> bool {
+    pub(super) fn reserves_members(&self, id: ReservationId) -> bool {
         self.reservations[id].seats.iter().any(|&(pod, _)| self.pods[pod].post.part.is_some())
     }
 
     /// Gives up the reservations that would not hold even with the leaving pods gone, as they are in this trial.
-    pub(super) fn drop_hopeless_reservations(&mut self) {
-        for id in self.retry_reservations(|_| true).1 {
-            self.release(id);
+    /// Returns those that lack only the room of overdue pods: to give them up would waste their other victims.
+    pub(super) fn drop_hopeless_reservations(&mut self) -> Vec<ReservationId> {
+        let stuck = self.retry_reservations(self.reservations.ids()).1;
+        if stuck.is_empty() {
+            return stuck;
         }
+        let overdue = self.lift_leaving(PATIENCE);
+        let (delayed, hopeless) = self.retry_reservations(stuck);
+        hopeless.into_iter().for_each(|id| self.release(id));
+        self.put_back(overdue);
+        delayed
     }
 
     /// Takes the pods that are on their way out off their nodes, so that their room counts before anyone else's.
-    /// One that is overdue, or may take longer than its queue lets a victim, is planned around.
-    pub(super) fn lift_leaving(&mut self) -> Vec<(PodId, State)> {
+    /// One that is overdue by `slack`, or may take longer than its queue lets a victim, is planned around.
+    pub(super) fn lift_leaving(&mut self, slack: Duration) -> Vec<(PodId, State)> {
         let mut lifted = Vec::new();
         for id in self.leaving.clone() {
             let pod = &self.pods[id];
@@ -175,8 +204,8 @@ impl Engine {
             let too_far = due.since(self.now).saturating_sub(policy.max_grace_period + EXIT_SLACK);
             if !too_far.is_zero() {
                 self.pace.review_at(self.now + too_far);
-            } else if self.now < due + EXIT_SLACK {
-                self.pace.review_at(due + EXIT_SLACK);
+            } else if self.now < due + slack {
+                self.pace.review_at(due + slack);
                 lifted.push((id, pod.state));
                 self.set_state(id, State::Parked);
             }
@@ -203,20 +232,29 @@ impl Engine {
         if by_app.is_empty() {
             return;
         }
-        let lifted = self.lift_leaving();
+        let lifted = self.lift_leaving(PATIENCE);
+        // Drivers go last, as their absent workers may take any room that is left.
+        let mut by_app: Vec<_> = by_app.into_iter().collect();
+        by_app.sort_by_key(|(_, pods)| {
+            pods.iter().any(|&pod| self.pods[pod].post.role == Role::Driver)
+        });
         for (app, mut pods) in by_app {
             pods.sort_unstable();
             pods.dedup();
-            let together =
-                if matches!(self.gang(app, Reach::Any), Gang::None) { 1 } else { pods.len() };
+            let (together, absent) = match self.gang(app, Reach::Any) {
+                Gang::None => (1, Vec::new()),
+                Gang::Ready { unit, .. } => (pods.len(), unit.absent),
+                _ => (pods.len(), Vec::new()),
+            };
             for members in pods.chunks(together) {
                 let mut seat = |&pod: &PodId| {
                     Some((pod, self.fleet.node_id(self.pods[pod].facts.expected_node.as_ref()?)))
                 };
-                let reservation = Reservation {
+                let mut reservation = Reservation {
                     app,
                     seats: members.iter().filter_map(&mut seat).collect(),
                     retry_at: None,
+                    is_detour: false,
                 };
                 reservation
                     .seats
@@ -225,6 +263,7 @@ impl Engine {
                 let start = self.checkpoint();
                 if self.apps[app].is_admitted()
                     && self.take_seats(&reservation.seats)
+                    && self.seat_absent(&mut reservation, &absent)
                     && self.completes_gang(app)
                 {
                     self.commit(start);
@@ -236,7 +275,20 @@ impl Engine {
             }
         }
         self.put_back(lifted);
+        self.sweep_phantoms();
         self.dirty.relieved = true;
+    }
+
+    /// Finds room again, as a trial, for the workers that a nominated driver has yet to create.
+    fn seat_absent(&mut self, reservation: &mut Reservation, absent: &[(usize, u32)]) -> bool {
+        let driver =
+            reservation.seats.iter().find(|&&(pod, _)| self.pods[pod].post.role == Role::Driver);
+        let phantoms = driver.map(|&(driver, _)| self.conjure(driver, absent)).unwrap_or_default();
+        phantoms.into_iter().all(|phantom| {
+            let seated = self.seat(phantom, None, &[]);
+            reservation.seats.extend(self.pods[phantom].state.node().map(|node| (phantom, node)));
+            seated
+        })
     }
 
     pub(super) fn policy_of(&self, app: AppId) -> Policy {

@@ -158,7 +158,11 @@ impl Engine {
         if changes.reach {
             self.dirty.pods.extend(&self.expected);
             for id in self.groups.ids() {
-                let Some(pod) = self.groups[id].first() else { continue };
+                // With only reserved pods it cannot be brought up to date, so no other pod may join it.
+                let Some(pod) = self.groups[id].first() else {
+                    self.retire_group(id);
+                    continue;
+                };
                 let pools = self.fleet.pools(pod);
                 if std::mem::replace(&mut self.groups[id].pools, pools) != pools {
                     self.widen_line(id);

@@ -34,7 +34,7 @@ impl Engine {
         let allowed = |counting| {
             self.cap_in_way(user.party, Some(turn), &self.size_in(unit, turn), counting).is_none()
         };
-        if !policy.enabled || !allowed(Counting::Nobody) {
+        if !policy.enabled || self.lacks_its_workers(unit) || !allowed(Counting::Nobody) {
             return rights;
         }
         let pools: PoolSet =

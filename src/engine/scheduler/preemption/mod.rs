@@ -11,14 +11,16 @@ mod victims;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::claim::Right;
 use self::search::Plan;
 use self::victims::Candidates;
 use super::Engine;
+use super::gangs::Gang;
 use super::gangs::Unit;
 use super::line::{Line, Outcome};
+use super::reservations::EXIT_SLACK;
 use super::state::*;
 use crate::*;
 
@@ -39,21 +41,43 @@ struct Round {
     /// Whether a budget spared a pod in the search at hand.
     met_budget: bool,
     plans: Vec<(Unit, Plan)>,
+    /// Applications that go whole.
+    doomed: FxHashSet<AppId>,
+    /// The pools that the plans change. What a queue holds in one pool moves its shares in the others.
+    changed: PoolSet,
+    /// How many pods of each group have a plan.
+    planned: FxHashMap<GroupId, u32>,
 }
 
 impl Engine {
+    fn adopt_plan(&self, unit: Unit, plan: Plan, round: &mut Round) {
+        unit.groups
+            .iter()
+            .for_each(|&(group, count)| *round.planned.entry(group).or_default() += count);
+        round
+            .doomed
+            .extend(plan.victims.iter().filter(|victim| victim.whole).map(|victim| victim.app));
+        let places = plan.seats.iter().chain(plan.victims.iter().flat_map(|victim| &victim.pods));
+        places.for_each(|&(_, node)| round.changed.insert(self.pools.of(node)));
+        round.plans.push((unit, plan));
+    }
+
     pub(super) fn preempt(&mut self) {
         let users = self.would_be_preemptors();
         if users.is_empty() && self.reservations.len() == 0 {
             return;
         }
-        let lifted = self.lift_leaving();
+        let lifted = self.lift_leaving(EXIT_SLACK);
         let before = self.reservations.len();
-        self.drop_hopeless_reservations();
+        let delayed = self.drop_hopeless_reservations();
+        let any_dropped = self.reservations.len() < before;
         let mut round = Round::default();
         let start = self.checkpoint();
+        if self.config.preemption == PreemptionMode::On {
+            delayed.into_iter().for_each(|id| self.plan_around_overdue(id, &mut round));
+        }
         // Pods that have lost their room must first be seen waiting again.
-        if self.reservations.len() < before {
+        if any_dropped {
             self.pace.review_now();
         } else if !self.serve(Line::new(self, users, false), |engine, unit, pool| {
             engine.offer(unit, pool, &mut round)
@@ -122,15 +146,60 @@ impl Engine {
         users
     }
 
+    /// Moves a reservation to other room if there is a plan for that, and else leaves it as it is.
+    fn plan_around_overdue(&mut self, id: ReservationId, round: &mut Round) {
+        let reservation = self.reservations[id].clone();
+        let real = reservation
+            .seats
+            .iter()
+            .find_map(|&(pod, node)| Some((self.pods[pod].group?, self.pools.of(node))));
+        let Some((group, pool)) = real.filter(|_| !reservation.is_detour) else { return };
+        let start = self.checkpoint();
+        for &(pod, _) in &reservation.seats {
+            self.try_state(
+                pod,
+                if self.pods[pod].phantom { State::Parked } else { State::Waiting },
+            );
+        }
+        let unit = match self.runnable_gang(reservation.app) {
+            Gang::Ready { unit, .. } if self.reserves_members(id) => Some(unit),
+            gang => (!gang.includes(&self.groups[group])).then(|| self.single(group)),
+        };
+        let planned = unit.and_then(|unit| {
+            let plan = self
+                .rights(&unit, pool)
+                .iter()
+                .find_map(|right| self.plan(&unit, pool, right, round))?;
+            Some((unit, Plan { is_detour: true, ..plan }))
+        });
+        let Some((unit, plan)) = planned else { return self.roll_back(start) };
+        self.release_but(id, &plan.seats);
+        self.adopt_plan(unit, plan, round);
+    }
+
     fn offer(&mut self, unit: &Unit, pool: PoolId, round: &mut Round) -> Outcome {
         let front = &self.groups[unit.front];
         let may_not = unit.groups.iter().any(|&(group, _)| self.groups[group].key.never_preempts);
-        let rights = if may_not || front.verdict.has_room() {
+        let mut rights = if may_not || front.verdict.has_room() {
             Default::default()
         } else {
             self.rights(unit, pool)
         };
-        if rights.is_empty() {
+        // Where a cap leaves some pods out of the demand, the share was given for the others.
+        let is_demand = |&(group, count): &(GroupId, u32)| {
+            round.planned.get(&group).unwrap_or(&0) + count <= self.groups[group].demand
+        };
+        rights.retain(|right| {
+            matches!(right, Right::Priority(_)) || unit.groups.iter().all(is_demand)
+        });
+        if rights.is_empty() || round.doomed.contains(&unit.app) || self.is_orphaned(unit) {
+            return Outcome::Passed;
+        }
+        // The shares here are out of date until the next round.
+        if round.changed.iter().any(|changed| changed != pool)
+            && self.config.preemption == PreemptionMode::On
+        {
+            self.pace.review_now();
             return Outcome::Passed;
         }
         if let Some((_, retry_at)) = front.futile.filter(|&(_, retry_at)| retry_at > self.now) {
@@ -144,7 +213,7 @@ impl Engine {
         match rights.iter().find_map(|right| self.plan(unit, pool, right, round)) {
             Some(plan) => {
                 self.groups[unit.front].futile = None;
-                round.plans.push((unit.clone(), plan));
+                self.adopt_plan(unit.clone(), plan, round);
                 Outcome::Served
             }
             None => {
@@ -166,6 +235,20 @@ impl Engine {
         }
     }
 
+    /// Workers whose driver is on its way out will follow it.
+    fn is_orphaned(&self, unit: &Unit) -> bool {
+        let app = &self.apps[unit.app];
+        let is_driver =
+            |&(group, _): &(GroupId, u32)| self.groups[group].key.precedence.role == Role::Driver;
+        let leaves = |pod: &PodRecord| {
+            pod.post.role == Role::Driver && pod.facts.node.is_some() && pod.due().is_some()
+        };
+        app.drivers == 0
+            && self.families[app.family].lead.is_some()
+            && !unit.groups.iter().any(is_driver)
+            && !self.pods_of(unit.app, leaves).is_empty()
+    }
+
     fn carry_out(&mut self, round: Round) {
         for (key, spent) in round.spent {
             if let Some(budget) =
@@ -176,7 +259,8 @@ impl Engine {
         }
         for (unit, plan) in round.plans {
             let evictions = self.evictions(&unit, &plan);
-            self.reserve(unit.app, plan.seats, None);
+            let reservation = self.reserve(unit.app, plan.seats, None);
+            self.reservations[reservation].is_detour = plan.is_detour;
             self.give_up_phantoms(&unit);
             for victim in plan.victims {
                 for (pod, node) in victim.pods {

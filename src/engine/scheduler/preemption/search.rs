@@ -18,6 +18,7 @@ const NODES_COMPARED: usize = 8;
 pub struct Plan {
     pub seats: Vec<(PodId, NodeId)>,
     pub victims: Vec<Victim>,
+    pub is_detour: bool,
 }
 
 impl Engine {

@@ -43,7 +43,6 @@ fn workers(workers: usize, size: Size) -> Job {
 }
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn a_gang_starts_from_zero_nodes_on_just_the_nodes_that_it_needs() {
     for seed in seeds(60) {
         let dice = &mut Dice::new(seed);
@@ -58,7 +57,6 @@ fn a_gang_starts_from_zero_nodes_on_just_the_nodes_that_it_needs() {
 }
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn a_gang_starts_from_zero_nodes_under_a_percentage_cap() {
     for (resource, percent, members, nodes) in
         [(CPU, 100, 4, 2), (GPU, 100, 6, 3), (CPU, 50, 2, 2), (GPU, 50, 4, 4)]
@@ -70,7 +68,6 @@ fn a_gang_starts_from_zero_nodes_under_a_percentage_cap() {
 }
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn pods_that_a_limit_holds_add_no_node() {
     let size = [4, 1, 0, 1];
     let cores = |cores| vec![(CPU, Bound::Units(cores))];

@@ -8,7 +8,6 @@ use crate::scenario::*;
 const CONTAINER: Size = [1, 2, 0, 1];
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn four_users_761_applications_all_finish_and_drivers_never_run_alone() {
     let mut world = World::new(Config::default(), at(0));
     // Room for 345 containers.

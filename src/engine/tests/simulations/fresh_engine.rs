@@ -86,7 +86,6 @@ fn accounts(engine: &Engine, with_demand: bool) -> Vec<(String, ResourceList)> {
 }
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn a_fresh_engine_holds_room_for_absent_workers_where_there_is_no_doubt() {
     let mut world = World::new(Config::default(), at(0));
     world.apply(Machine { name: "n".into(), size: [8, 8, 0, 110], ..Machine::default() }.event());

@@ -17,19 +17,16 @@ mod search;
 use scenario::Ending;
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn evictions_are_just_and_stop_when_pods_run_for_ever() {
     search::check_seeds(1000, |seed| random::scenario(seed, Ending::Never));
 }
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn every_pod_that_could_run_finishes_when_pods_end() {
     search::check_seeds(1000, |seed| random::scenario(seed, Ending::InTime));
 }
 
 #[test]
-#[ignore = "the engine does not pass yet"]
 fn a_scenario_has_the_same_history_every_time() {
     for seed in 0..20 {
         let scenario = random::scenario(seed, Ending::InTime);
