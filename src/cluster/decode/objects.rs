@@ -10,8 +10,8 @@ use super::{Context, Lean, salvage};
 use crate::api;
 
 /// A spec of fairq's own is read whole or not at all, since half of one could lift a limit.
-fn whole_spec<T: DeserializeOwned + Default>(spec: Option<Box<RawValue>>) -> Result<T, String> {
-    let spec = spec.as_deref().map(serde_path_to_error::deserialize).transpose();
+fn whole_spec<T: DeserializeOwned + Default>(spec: Option<&RawValue>) -> Result<T, String> {
+    let spec = spec.map(serde_path_to_error::deserialize).transpose();
     spec.map(Option::unwrap_or_default).map_err(|error| {
         format!("spec.{}", salvage::describe(&error)).replacen("spec..", "spec", 1)
     })
@@ -31,9 +31,12 @@ impl Lean for Queue {
     }
 
     fn into_event(self, _: &Context) -> Event {
+        let raw = self.spec.as_deref();
+        // The terms are flattened into the spec, which hides their names from an error.
+        let spec = whole_spec::<api::Terms>(raw).and_then(|_| whole_spec::<api::QueueSpec>(raw));
         let queue = engine::Queue {
             created: self.metadata.created(),
-            spec: whole_spec::<api::QueueSpec>(self.spec).and_then(|spec| spec.to_engine()),
+            spec: spec.and_then(|spec| spec.to_engine()),
             starved: self.status.starved_since.to_engine(),
         };
         Event::Queue(self.metadata.name, Some(Box::new(queue)))
@@ -48,7 +51,8 @@ impl Lean for Application {
     }
 
     fn into_event(self, _: &Context) -> Event {
-        let spec = whole_spec::<api::ApplicationSpec>(self.spec).and_then(|spec| spec.to_engine());
+        let spec = whole_spec::<api::ApplicationSpec>(self.spec.as_deref())
+            .and_then(|spec| spec.to_engine());
         Event::Application(self.metadata.key(), Some(spec.map(Box::new)))
     }
 }

@@ -13,6 +13,7 @@ fn a_queue_is_read_whole_or_not_at_all() {
     );
     assert_eq!(good.spec.unwrap().terms.max, [("cpu".into(), Portion::Absolute(500))]);
     assert_eq!(good.starved.below_fair_share, Some(Time(2000)));
+    assert!(queue("spec: {weight: heavy}").spec.unwrap_err().starts_with("spec.weight: "));
     assert!(queue("spec: {state: Draining}").spec.unwrap_err().starts_with("spec.state: "));
     assert!(queue("spec: {max: {cpu: lots}}").spec.unwrap_err().starts_with("spec.max.cpu: "));
     let application = decode(Kind::Application, "spec: {gangTimeout: soon}");

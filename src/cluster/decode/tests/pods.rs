@@ -110,7 +110,7 @@ fn ports_volumes_and_affinity_become_rules() {
 
 #[test]
 fn a_pod_that_is_not_understood_says_so_and_keeps_its_room() {
-    let many = vec!["{hostPort: 1, protocol: QUIC}"; 3].join(",");
+    let many = ["{hostPort: 1, protocol: QUIC}"; 3].join(",");
     for (odd, field) in [
         ("topologySpreadConstraints: [{whenUnsatisfiable: Novel}]".to_owned(), "whenUnsatisfiable"),
         ("overhead: {memory: lots}".to_owned(), "spec.overhead.memory"),
