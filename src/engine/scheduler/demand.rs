@@ -311,13 +311,25 @@ impl Engine {
             below[index] = scarce
                 | (own_caps.map(|cap| cap.resource).collect::<ResourceSet>()
                     & short(&demand, &share));
-            self.accounts[party].pool_mut(pool).owed =
-                Owed { demand, share, guarantee, floor, scarce };
+            self.accounts[party].pool_mut(pool).owed = Owed {
+                demand,
+                share,
+                rounded_down: shares.rounded_down[index],
+                guarantee,
+                floor,
+                scarce,
+            };
         }
-        let users = problem.parties.into_iter().zip(&problem.users);
-        for ((party, user), (demand, share)) in users.zip(of_users.into_iter().zip(shares.users)) {
+        let users = problem
+            .parties
+            .into_iter()
+            .zip(&problem.users)
+            .zip(&shares.rounded_down[self.tree.order.len()..]);
+        for (((party, user), &rounded_down), (demand, share)) in
+            users.zip(of_users.into_iter().zip(shares.users))
+        {
             self.accounts[party].pool_mut(pool).owed =
-                Owed { demand, share, scarce: below[user.queue], ..Owed::default() };
+                Owed { demand, share, rounded_down, scarce: below[user.queue], ..Owed::default() };
         }
         self.app_shares.extend(problem.owners.into_iter().zip(shares.demands));
     }

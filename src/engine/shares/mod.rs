@@ -103,6 +103,8 @@ pub struct PoolShares {
     pub floors: Vec<Resources>,
     pub queues: Vec<Resources>,
     pub users: Vec<Resources>,
+    /// The resources in which rounding took a fraction off the share: for each queue, and then each user.
+    pub rounded_down: Vec<ResourceSet>,
     /// In the order of the demands.
     pub demands: Vec<Resources>,
     /// The resources of the pool that were shared out in full.

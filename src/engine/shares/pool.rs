@@ -5,7 +5,7 @@
 
 use super::filling::{Filling, Problem, Rank, above};
 use super::guarantee::{Guarantees, fractions};
-use super::rounding::round_tree;
+use super::rounding::{NEGLIGIBLE_AMOUNT, round_tree};
 use super::table::Table;
 use super::*;
 
@@ -241,6 +241,7 @@ impl<'a> Pool<'a> {
             queues: empty(self.queues()),
             users: empty(self.users.len()),
             demands: empty(self.demands.len()),
+            rounded_down: vec![ResourceSet::default(); problem.limited_nodes],
             spent: ResourceSet::default(),
         };
         let record = |lists: &mut [Resources], resource, amounts: &[Amount]| {
@@ -263,6 +264,11 @@ impl<'a> Pool<'a> {
             record(&mut shares.queues, resource, &whole);
             record(&mut shares.users, resource, &whole[self.queues()..]);
             record(&mut shares.demands, resource, &whole[problem.first_demand..]);
+            for (node, set) in shares.rounded_down.iter_mut().enumerate() {
+                if used[node][column] > above(float(whole[node])) + NEGLIGIBLE_AMOUNT {
+                    *set |= ResourceSet::of(resource);
+                }
+            }
             let floor = |queue: usize| floors[queue][column];
             record(&mut shares.floors, resource, &round_tree(queues, floor, |at| whole[at], total));
             if above(above(used[Tree::ROOT][column])) >= total {

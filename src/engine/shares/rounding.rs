@@ -4,6 +4,9 @@ use super::tree::Tree;
 use super::{TOLERANCE, float};
 use crate::Amount;
 
+/// Less than this part of a unit is an error of the arithmetic.
+pub const NEGLIGIBLE_AMOUNT: f64 = 1e-6;
+
 /// Rounds one resource over a tree, so that no node exceeds its ceiling and no siblings exceed their parent.
 /// An infinite amount stands for the ceiling itself. `total` is the amount that the others were cut from.
 pub fn round_tree(
@@ -45,7 +48,7 @@ fn round(amount: f64, total: f64) -> Amount {
     if amount == f64::INFINITY {
         return Amount::MAX;
     }
-    let error = amount * TOLERANCE + (total * 1e-14).min(amount * 1e-8) + 1e-6;
+    let error = amount * TOLERANCE + (total * 1e-14).min(amount * 1e-8) + NEGLIGIBLE_AMOUNT;
     if error < 0.5 { Amount::from((amount + error) as i64) } else { round_bytes(amount, error) }
 }
 

@@ -50,6 +50,8 @@ pub struct PoolAccount {
 pub struct Owed {
     pub demand: Resources,
     pub share: Resources,
+    /// Where the share is a fraction of a unit more than `share` says.
+    pub rounded_down: ResourceSet,
     pub guarantee: Resources,
     /// The part of the share that the guarantee gave.
     pub floor: Resources,
@@ -133,9 +135,10 @@ impl PoolAccount {
     pub fn ratio(&self, kind: ResourceSet) -> f64 {
         let judged = self.judged(kind);
         let ratios = self.owed.demand.iter().filter(|&(id, _)| judged.contains(id));
-        ratios
-            .map(|(id, _)| fraction(self.held.get(id), self.owed.share.get(id)))
-            .fold(0.0, f64::max)
+        // In half units, so that two thirds of a GPU count as more than none and less than one.
+        let halves =
+            |id| 2 * self.owed.share.get(id) + Amount::from(self.owed.rounded_down.contains(id));
+        ratios.map(|(id, _)| fraction(2 * self.held.get(id), halves(id))).fold(0.0, f64::max)
     }
 
     /// Usage ÷ guarantee, while it is below a guarantee that covers this kind.
@@ -176,7 +179,8 @@ impl PoolAccount {
 
     /// It has a share of what this kind asks for, and nothing running at all.
     pub fn is_shut_out(&self, kind: ResourceSet) -> bool {
-        self.held.is_empty() && self.owed.share.kind().intersects(self.judged(kind))
+        let owed = self.owed.share.kind() | self.owed.rounded_down;
+        self.held.is_empty() && owed.intersects(self.judged(kind))
     }
 
     pub fn exceeds_share(&self) -> bool {

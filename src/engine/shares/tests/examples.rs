@@ -88,6 +88,14 @@ fn weights_caps_and_floors_give_hadoops_figures() {
 }
 
 #[test]
+fn a_share_under_one_unit_is_marked_as_rounded_down() {
+    let case = siblings(&[(GPU, 2)], &[&[(GPU, 2)][..]; 3]);
+    assert_eq!(case.shares_of(GPU), [0, 0, 0]);
+    let rounded: Vec<_> = case.share().rounded_down.iter().map(|set| set.contains(GPU)).collect();
+    assert_eq!(rounded, [false, true, true, true, true, true, true]);
+}
+
+#[test]
 fn idle_applications_do_not_dilute_shares() {
     let case = siblings(&[(CPU, 102)], &[&[(CPU, 1)], &[(CPU, 1)], &[(CPU, 70)], &[(CPU, 70)]]);
     assert_eq!(case.shares_of(CPU), [1, 1, 50, 50]);

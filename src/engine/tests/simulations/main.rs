@@ -7,6 +7,7 @@
 mod autoscaling;
 mod crowded_queue;
 mod fresh_engine;
+mod hard_cases;
 mod ledger;
 mod properties;
 mod random;
