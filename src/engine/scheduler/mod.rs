@@ -21,6 +21,7 @@ mod ledger;
 mod line;
 mod membership;
 mod pace;
+mod phantoms;
 mod placing;
 mod pools;
 mod preemption;
