@@ -340,8 +340,8 @@ impl Engine {
             PodRecord { state: State::Leaving(_), .. } => true,
             // Its own driver stays for as long as it waits.
             PodRecord { state: State::Bound(_), post, .. } if post.app.is_some() => {
-                !self.fleet.footprint(other).daemon
-                    && !(post.app == app && self.is_indispensable(other))
+                !(self.fleet.footprint(other).daemon
+                    || post.app == app && self.is_indispensable(other))
             }
             _ => false,
         };

@@ -14,6 +14,9 @@ use crate::*;
 /// How many nodes that would do are compared, when the cheapest victim does not make room alone.
 const NODES_COMPARED: usize = 8;
 
+/// A node's dearest victim, and how many it has.
+type Price = (Option<Cost>, usize);
+
 #[derive(Default)]
 pub struct Plan {
     pub seats: Vec<(PodId, NodeId)>,
@@ -146,7 +149,7 @@ impl Engine {
     ) -> Option<(NodeId, Vec<Victim>)> {
         let memo = (self.apps[taker.app].user, self.fleet.class(pod));
         let mut tried = FxHashSet::default();
-        let mut best: Option<((Option<Cost>, usize), NodeId, Vec<Victim>)> = None;
+        let mut best: Option<(Price, NodeId, Vec<Victim>)> = None;
         let mut compared = 0;
         let first = from.resume.get(&memo).copied().unwrap_or_default();
         for at in first..from.pods.len() {

@@ -104,8 +104,8 @@ impl Engine {
                 let pod = &self.pods[id];
                 let tier = match self.is_indispensable(id) {
                     _ if pod.phantom => Tier::HeldRoom,
-                    true if !(too_many_drivers && pod.post.role == Role::Driver)
-                        && !self.is_alone(id) =>
+                    true if !(too_many_drivers && pod.post.role == Role::Driver
+                        || self.is_alone(id)) =>
                     {
                         Tier::Application
                     }
@@ -241,7 +241,7 @@ impl Engine {
                 .into_iter()
                 .flatten();
             let mut covering = budgets.filter(|(_, budget)| {
-                budget.selector.as_ref().is_some_and(|it| it.matches(&footprint.labels))
+                budget.selector.as_ref().is_some_and(|it| it.matches(footprint.labels))
             });
             let Some((name, budget)) = covering.next() else { continue };
             let key = Key::new(pod.key.namespace.clone(), name.clone());
