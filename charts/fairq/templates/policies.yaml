@@ -5,6 +5,8 @@ Trust is a verb of fairq's own, which only fairq and cluster administrators have
 create bindings would not do: the DaemonSet controller has it, and creates what tenants tell it to.
 */}}
 {{- $trusted := "authorizer.group('fairq.dev').resource('queues').check('bind').allowed()" }}
+{{- /* fairq's own writes would pass, but checking them slows every binding. */}}
+{{- $other := printf "request.userInfo.username != 'system:serviceaccount:%s:fairq'" .Release.Namespace }}
 {{- $stamp := "['fairq.dev/bound-queue', 'fairq.dev/bound-user', 'fairq.dev/bound-application', 'fairq.dev/bound-role']" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -21,8 +23,8 @@ spec:
         # A write to status can change annotations. The other subresources drop such changes.
         resources: [pods, pods/status]
   matchConditions:
-    - name: scheduled-by-fairq
-      expression: object.spec.schedulerName == '{{ $scheduler }}'
+    - name: fairq-pod-written-by-another
+      expression: {{ $other }} && object.spec.schedulerName == '{{ $scheduler }}'
   variables:
     - name: trusted
       expression: {{ $trusted }}
@@ -60,6 +62,9 @@ spec:
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods/binding, bindings]
+  matchConditions:
+    - name: made-by-another
+      expression: {{ $other }}
   validations:
     - expression: >-
         !{{ $stamp }}.exists(key, object.metadata.?annotations[?key].hasValue())
