@@ -22,7 +22,11 @@ impl Engine {
     /// Slow; for tests.
     pub fn audit(&self) -> Result<(), String> {
         self.fleet.audit()?;
-        check(|| "open trials and holds".into(), (self.trail.len(), self.imposed.len()), (0, 0))?;
+        check(
+            || "open trials and holds".into(),
+            (self.trail.len(), self.imposed.is_empty()),
+            (0, true),
+        )?;
         self.audit_accounts()?;
         self.audit_applications()?;
         self.audit_pods()

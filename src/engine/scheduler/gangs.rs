@@ -7,6 +7,9 @@ use super::caps::Counting;
 use super::state::*;
 use crate::*;
 
+/// How many members of each request do not exist yet.
+pub type Absent = Vec<(usize, u32)>;
+
 /// What is placed in one decision: a pod, or what a gang lacks.
 #[derive(Clone, Debug)]
 pub struct Unit {
@@ -15,8 +18,7 @@ pub struct Unit {
     pub front: GroupId,
     /// How many of the first pods of each group it takes.
     pub groups: SmallVec<[(GroupId, u32); 1]>,
-    /// How many members of each request do not exist yet.
-    pub absent: Vec<(usize, u32)>,
+    pub absent: Absent,
     /// The phantoms whose place it takes.
     pub replaces: Vec<PodId>,
     /// What it adds to the accounts.

@@ -50,7 +50,19 @@ impl Hold {
 pub struct Lifted {
     waiting: BTreeSet<HoldKey>,
     imposed_groups: Vec<GroupId>,
-    promised: Vec<(PartyId, PoolId, Resources)>,
+}
+
+/// What the holds that have taken effect keep: seats on nodes, and room under caps.
+#[derive(Clone, Debug, Default)]
+pub struct Imposed {
+    pub seats: Vec<(PodId, NodeId)>,
+    pub under_caps: Vec<(PartyId, PoolId, Resources)>,
+}
+
+impl Imposed {
+    pub fn is_empty(&self) -> bool {
+        self.under_caps.is_empty()
+    }
 }
 
 impl Lifted {
@@ -83,39 +95,41 @@ impl Lifted {
         self.waiting.remove(&key);
         let (Some(unit), hold) = (unit, engine.holds[&key].clone()) else { return };
         self.imposed_groups.extend(unit.groups.iter().map(|&(group, _)| group));
+        let mut seats = Vec::new();
         for ((pod, _), node) in hold.seats {
-            self.imposed_groups.extend(
-                engine.pods[pod]
-                    .group
-                    .filter(|group| !unit.groups.iter().any(|(own, _)| own == group)),
-            );
-            if !engine.imposed.iter().rev().any(|&(other, _)| other == pod) {
-                engine.fleet.occupy(pod, node);
-                engine.imposed.push((pod, node));
+            let group = engine.pods[pod].group;
+            self.imposed_groups
+                .extend(group.filter(|group| !unit.groups.iter().any(|(own, _)| own == group)));
+            if engine.imposed.seats.iter().all(|&(other, _)| other != pod) {
+                seats.push((pod, node));
             }
         }
-        let party = engine.party_of(hold.app);
-        engine.for_path(party, |account| account.pool_mut(hold.track.pool).transient += &hold.size);
-        self.promised.push((party, hold.track.pool, hold.size));
-    }
-
-    pub fn finish(self, engine: &mut Engine) {
-        std::mem::take(&mut engine.imposed)
-            .into_iter()
-            .for_each(|(pod, _)| engine.fleet.vacate(pod));
-        for (party, pool, size) in self.promised {
-            engine.for_path(party, |account| account.pool_mut(pool).transient -= &size);
-        }
+        let under_caps = vec![(engine.party_of(hold.app), hold.track.pool, hold.size)];
+        engine.impose(Imposed { seats, under_caps });
     }
 }
 
 impl Engine {
-    pub(super) fn lift_holds(&self) -> Lifted {
-        Lifted {
-            waiting: self.holds.keys().copied().collect(),
-            imposed_groups: Vec::new(),
-            promised: Vec::new(),
+    pub(super) fn impose(&mut self, more: Imposed) {
+        more.seats.iter().for_each(|&(pod, node)| self.fleet.occupy(pod, node));
+        for (party, pool, size) in &more.under_caps {
+            self.for_path(*party, |account| account.pool_mut(*pool).transient += size);
         }
+        self.imposed.seats.extend(more.seats);
+        self.imposed.under_caps.extend(more.under_caps);
+    }
+
+    pub(super) fn lift_imposed(&mut self) -> Imposed {
+        let imposed = std::mem::take(&mut self.imposed);
+        imposed.seats.iter().for_each(|&(pod, _)| self.fleet.vacate(pod));
+        for (party, pool, size) in &imposed.under_caps {
+            self.for_path(*party, |account| account.pool_mut(*pool).transient -= size);
+        }
+        imposed
+    }
+
+    pub(super) fn lift_holds(&self) -> Lifted {
+        Lifted { waiting: self.holds.keys().copied().collect(), imposed_groups: Vec::new() }
     }
 
     /// `None` once any of its pods has stopped waiting.
@@ -340,8 +354,8 @@ impl Engine {
             PodRecord { state: State::Leaving(_), .. } => true,
             // Its own driver stays for as long as it waits.
             PodRecord { state: State::Bound(_), post, .. } if post.app.is_some() => {
-                !(self.fleet.footprint(other).daemon
-                    || post.app == app && self.is_indispensable(other))
+                let waits_for_it = post.app == app && self.is_indispensable(other);
+                !self.fleet.footprint(other).daemon && !waits_for_it
             }
             _ => false,
         };

@@ -166,7 +166,7 @@ impl Engine {
                 expected_node: record.facts.expected_node.clone(),
                 ..facts
             };
-        } else if record.reservation.is_some() {
+        } else if self.leading && record.reservation.is_some() {
             facts.expected_node.clone_from(&record.facts.expected_node);
         }
         if !record.told_by_us {
@@ -176,9 +176,6 @@ impl Engine {
             });
         }
         let was_in_fleet = known.is_some() && record.facts.finished.is_none();
-        if known.is_none() && pod.ours && facts.expected_node.is_some() {
-            self.dirty.nominated.push(id);
-        }
 
         let application = |claims: &Option<Claims>, facts: &Facts| {
             let stamped = facts.stamp.as_ref().map(|stamp| &stamp.application);

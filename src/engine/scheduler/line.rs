@@ -5,6 +5,7 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
+use std::collections::hash_map::Entry;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use rustc_hash::FxHashMap;
@@ -103,13 +104,14 @@ impl Line {
     pub fn unit(&mut self, engine: &Engine, id: GroupId) -> Option<Unit> {
         let group = &engine.groups[id];
         let app = group.key.app;
-        if !self.gangs.contains_key(&app) {
-            match engine.runnable_gang(app) {
+        let known = match self.gangs.entry(app) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => match engine.runnable_gang(app) {
                 Gang::None => return Some(engine.single(id)),
-                gang => self.gangs.insert(app, (gang, true)),
-            };
-        }
-        match &self.gangs[&app] {
+                gang => unknown.insert((gang, true)),
+            },
+        };
+        match known {
             (gang, _) if !gang.includes(group) => Some(engine.single(id)),
             (Gang::Ready { unit, .. }, true) if unit.front == id => Some(unit.clone()),
             _ => None,
@@ -288,7 +290,7 @@ impl Engine {
                 (_, None, _) => line.pass_over(self, turn),
             }
         }
-        holds.finish(self);
+        self.lift_imposed();
         finished
     }
 }

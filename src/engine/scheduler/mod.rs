@@ -37,7 +37,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::holds::{Hold, HoldKey};
+use self::holds::{Hold, HoldKey, Imposed};
 use self::pace::Pace;
 use self::pools::Pools;
 use self::reservations::Reservation;
@@ -55,6 +55,8 @@ use crate::*;
 pub struct Engine {
     config: Config,
     now: Time,
+    /// Whether it has begun to decide. Until then, the nominations on pods are another leader's.
+    leading: bool,
     /// Counts up, to break ties in order of arrival.
     serial: u64,
     resource_names: ResourceNames,
@@ -90,8 +92,8 @@ pub struct Engine {
     expected: BTreeSet<PodId>,
     reservations: Slab<ReservationId, Reservation>,
     holds: BTreeMap<HoldKey, Hold>,
-    /// The held seats that occupy the fleet. Empty except while the line is being served.
-    imposed: Vec<(PodId, NodeId)>,
+    /// Empty except while the line is being served.
+    imposed: Imposed,
     /// Phantoms that may have no use any more.
     spare_phantoms: Vec<PodId>,
     /// Who is starved, from one part of a review to the next.
@@ -114,6 +116,7 @@ impl Engine {
         let mut accounts = Slab::default();
         Self {
             now: Time::default(),
+            leading: false,
             serial: 0,
             resource_names: ResourceNames::default(),
             fleet: Fleet::new(config.packing),
@@ -140,7 +143,7 @@ impl Engine {
             expected: BTreeSet::new(),
             reservations: Slab::default(),
             holds: BTreeMap::new(),
-            imposed: Vec::new(),
+            imposed: Imposed::default(),
             spare_phantoms: Vec::new(),
             hungers: Vec::new(),
             app_shares: Vec::new(),
@@ -158,6 +161,8 @@ impl Engine {
     pub fn step(&mut self, now: Time, max_binds: usize) -> Vec<Decision> {
         self.now = self.now.max(now);
         self.binds_left = max_binds;
+        self.reread_nominations();
+        self.leading = true;
         self.settle();
         let reviewing = self.review_is_due();
         self.refresh_shares(reviewing);
@@ -177,6 +182,7 @@ impl Engine {
     /// Brings shares, reasons and reports up to date at once, and decides nothing.
     pub fn observe(&mut self, now: Time) {
         self.now = self.now.max(now);
+        self.reread_nominations();
         self.settle();
         self.refresh_shares(true);
         self.restore_held_room();

@@ -1,4 +1,4 @@
-//! The phantoms that hold room for workers that do not exist yet.
+//! Phantoms: records that hold room for a gang's workers that do not exist yet.
 
 use super::Engine;
 use super::gangs::Need;

@@ -223,7 +223,7 @@ impl Engine {
         let reserved = self.reservations.iter().flat_map(|(_, reservation)| &reservation.seats);
         let promised =
             |&&(pod, node): &&(PodId, NodeId)| self.pods[pod].state == State::Reserved(node);
-        let seats: Vec<_> = reserved.filter(promised).chain(&self.imposed).copied().collect();
+        let seats: Vec<_> = reserved.filter(promised).chain(&self.imposed.seats).copied().collect();
         if seats.is_empty() {
             return true;
         }

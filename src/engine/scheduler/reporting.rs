@@ -19,6 +19,8 @@ struct Subtree<'a> {
     active_users: FxHashSet<&'a Name>,
     pending_pods: BTreeMap<Reason, u32>,
     oldest_pending: Option<Time>,
+    /// Not allocated yet: its victims still have that room.
+    reserved: BTreeMap<PoolId, Resources>,
 }
 
 impl<'a> Subtree<'a> {
@@ -50,6 +52,14 @@ impl Engine {
             {
                 let (above, rest) = sums.split_at_mut(index);
                 above[parent].add(&rest[0]);
+            }
+        }
+        for (_, reservation) in self.reservations.iter() {
+            for queue in self.tree.lineage(self.users[self.apps[reservation.app].user].queue) {
+                let Some(sums) = queue.index.map(|index| &mut sums[index]) else { continue };
+                for &(pod, node) in &reservation.seats {
+                    *sums.reserved.entry(self.pools.of(node)).or_default() += &self.pods[pod].size;
+                }
             }
         }
         let ready = self.tree.order.iter().zip(sums).map(|(&id, sums)| self.queue_report(id, sums));
@@ -103,7 +113,13 @@ impl Engine {
         let Some(entitlement) = self.entitlement(id) else { return report };
         let list = |amounts: &Resources| self.resource_names.list(amounts.iter());
         let allocated = |pool: Option<PoolId>| -> Resources {
-            account.within(pool).flat_map(|it| [&it.held, &it.transient]).sum()
+            let mut sum: Resources =
+                account.within(pool).flat_map(|it| [&it.held, &it.transient]).sum();
+            account
+                .within(pool)
+                .filter_map(|it| sums.reserved.get(&it.pool))
+                .for_each(|reserved| sum -= reserved);
+            sum
         };
         for (pool, terms) in self
             .pools
@@ -223,7 +239,7 @@ impl Engine {
             {
                 count(counts);
             }
-            if pod.state.node().is_some() {
+            if pod.state.node().is_some() && pod.reservation.is_none() {
                 allocated += &pod.size;
             }
             let reserved = (pod.reservation.is_some() && !pod.phantom).then(room_on_its_way);

@@ -58,7 +58,11 @@ impl Engine {
 
     pub(super) fn nominate(&mut self, id: PodId, node: Option<NodeId>) {
         let (pod, node) = (&mut self.pods[id], node.map(|node| self.fleet.node_name(node).clone()));
-        if !pod.phantom && pod.facts.node.is_none() && pod.facts.expected_node != node {
+        if self.leading
+            && !pod.phantom
+            && pod.facts.node.is_none()
+            && pod.facts.expected_node != node
+        {
             pod.facts.expected_node.clone_from(&node);
             self.decisions.push(Decision::Nominate { pod: pod.reference(), node });
         }
@@ -215,6 +219,18 @@ impl Engine {
 
     pub(super) fn put_back(&mut self, lifted: Vec<(PodId, State)>) {
         lifted.into_iter().for_each(|(pod, state)| self.set_state(pod, state));
+    }
+
+    /// An engine that does not lead yet forgets the reservations that it has copied, to copy them as they are now.
+    pub(super) fn reread_nominations(&mut self) {
+        if !self.leading {
+            self.reservations.ids().into_iter().for_each(|id| self.release(id));
+            let nominated = self
+                .pods
+                .iter()
+                .filter(|(_, pod)| pod.claims.is_some() && pod.facts.expected_node.is_some());
+            self.dirty.nominated = nominated.map(|(id, _)| id).collect();
+        }
     }
 
     /// Takes over the reservations that an earlier leader wrote on pods.

@@ -6,6 +6,7 @@ use std::mem::take;
 use rustc_hash::FxHashSet;
 
 use super::Engine;
+use super::gangs::Absent;
 use super::state::*;
 use crate::fleet::Footprint;
 use crate::*;
@@ -19,10 +20,10 @@ pub struct Dirty {
     pub fleet: bool,
     /// The settings or the cluster's size have changed since the entitlements were worked out.
     pub entitlements: bool,
-    /// Pods that were nominated to a node before this engine saw them.
+    /// Pods that an earlier leader has nominated to a node.
     pub nominated: Vec<PodId>,
     /// Applications, with their driver's UID, for whose absent workers room is to be held again.
-    pub rooms: Vec<(AppId, Name, Vec<(usize, u32)>)>,
+    pub rooms: Vec<(AppId, Name, Absent)>,
     /// Pods that were reserved, and so missed what happened to the others in their group.
     pub released: Vec<PodId>,
     /// For each cap, the first unit that it stops, where smaller pods wait behind that.

@@ -74,7 +74,7 @@ impl Engine {
         let mut round = Round::default();
         let start = self.checkpoint();
         if self.config.preemption == PreemptionMode::On {
-            delayed.into_iter().for_each(|id| self.plan_around_overdue(id, &mut round));
+            self.plan_around_overdue(delayed, &mut round);
         }
         // Pods that have lost their room must first be seen waiting again.
         if any_dropped {
@@ -146,8 +146,34 @@ impl Engine {
         users
     }
 
+    /// A pod that overstays still uses its queue's share, or that queue would seem to have nothing more to give.
+    fn plan_around_overdue(&mut self, delayed: Vec<ReservationId>, round: &mut Round) {
+        if delayed.is_empty() {
+            return;
+        }
+        let overdue = |&id: &PodId| {
+            let pod = self
+                .pods
+                .get(id)
+                .filter(|pod| pod.due().is_some_and(|due| due + EXIT_SLACK <= self.now))?;
+            Some((self.party_of(pod.post.app?), self.pools.of(pod.state.node()?), pod.size.clone()))
+        };
+        let overdue: Vec<_> = self.leaving.iter().filter_map(overdue).collect();
+        let count_as_held = |engine: &mut Self, times: Amount| {
+            for (party, pool, size) in &overdue {
+                engine.for_path(*party, |account| {
+                    account.pool_mut(*pool).held.add_times(size, times);
+                    account.pool_mut(*pool).transient.add_times(size, -times);
+                });
+            }
+        };
+        count_as_held(self, 1);
+        delayed.into_iter().for_each(|id| self.plan_detour(id, round));
+        count_as_held(self, -1);
+    }
+
     /// Moves a reservation to other room if there is a plan for that, and else leaves it as it is.
-    fn plan_around_overdue(&mut self, id: ReservationId, round: &mut Round) {
+    fn plan_detour(&mut self, id: ReservationId, round: &mut Round) {
         let reservation = self.reservations[id].clone();
         let real = reservation
             .seats
@@ -210,7 +236,7 @@ impl Engine {
             return Outcome::Stop;
         }
         (round.work, round.met_budget) = (0, false);
-        match rights.iter().find_map(|right| self.plan(unit, pool, right, round)) {
+        match rights.iter().find_map(|right| self.plan_beside_holds(unit, pool, right, round)) {
             Some(plan) => {
                 self.groups[unit.front].futile = None;
                 self.adopt_plan(unit.clone(), plan, round);

@@ -14,7 +14,7 @@ use crate::*;
 /// How many nodes that would do are compared, when the cheapest victim does not make room alone.
 const NODES_COMPARED: usize = 8;
 
-/// A node's dearest victim, and how many it has.
+/// The cost of a node's dearest victim, and how many there are.
 type Price = (Option<Cost>, usize);
 
 #[derive(Default)]
@@ -25,6 +25,30 @@ pub struct Plan {
 }
 
 impl Engine {
+    /// Nobody is evicted for a hold, so victims are counted without the holds. But room that is held may be had
+    /// for nothing only by a guarantee; the others must make their own, on other nodes.
+    pub(super) fn plan_beside_holds(
+        &mut self,
+        unit: &Unit,
+        turn: PoolId,
+        right: &Right,
+        round: &mut Round,
+    ) -> Option<Plan> {
+        let (start, imposed) = (self.checkpoint(), self.lift_imposed());
+        let plan = self.plan(unit, turn, right, round);
+        let guaranteed = matches!(right, Right::Share(claims) if claims.iter().any(|claim| claim.reason == EvictionReason::Guarantee));
+        let may_overtake = imposed.is_empty()
+            || guaranteed
+            || plan.as_ref().is_none_or(|plan| !plan.victims.is_empty());
+        if may_overtake {
+            self.impose(imposed);
+            return plan;
+        }
+        self.roll_back(start);
+        self.impose(imposed);
+        self.plan(unit, turn, right, round)
+    }
+
     /// On success the trial has the members reserved and the victims gone.
     pub(super) fn plan(
         &mut self,
@@ -123,6 +147,9 @@ impl Engine {
     ) -> bool {
         let size = self.pods[pod].size.clone();
         while let Some(cap) = self.cap_in_way(taker.user, Some(pool), &size, Counting::Everyone) {
+            if !self.imposed.is_empty() {
+                return false;
+            }
             let victim = from.pods.iter().find_map(|&(cost, id)| {
                 round.work += 1;
                 let other = &self.pods[id];
@@ -191,6 +218,9 @@ impl Engine {
         round: &mut Round,
     ) -> Option<Vec<Victim>> {
         round.work += self.fleet.pods_on(node).len();
+        if self.imposed.seats.iter().any(|&(_, held)| held == node) {
+            return None;
+        }
         let listed =
             self.fleet.pods_on(node).iter().filter_map(|id| Some((*from.costs.get(id)?, *id)));
         let mut here: Vec<(Cost, PodId)> =

@@ -102,14 +102,13 @@ impl Engine {
                 .collect();
             for (id, priority) in pods {
                 let pod = &self.pods[id];
-                let tier = match self.is_indispensable(id) {
-                    _ if pod.phantom => Tier::HeldRoom,
-                    true if !(too_many_drivers && pod.post.role == Role::Driver
-                        || self.is_alone(id)) =>
-                    {
-                        Tier::Application
-                    }
-                    _ => Tier::Pod,
+                let surplus_driver = too_many_drivers && pod.post.role == Role::Driver;
+                let tier = if pod.phantom {
+                    Tier::HeldRoom
+                } else if self.is_indispensable(id) && !surplus_driver && !self.is_alone(id) {
+                    Tier::Application
+                } else {
+                    Tier::Pod
                 };
                 let priority_rank = priorities.partition_point(|&lower| lower < priority) as u32;
                 let cost = Cost {

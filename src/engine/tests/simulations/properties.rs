@@ -190,8 +190,23 @@ impl<'a> Watcher<'a> {
             let Some(amounts) = report.pools.get(POOLS[pool]) else { return false };
             // The report knows of room held for absent workers, which the ledger does not.
             let (allocated, share) = (exact(&amounts.allocated), exact(&amounts.fair_share));
-            let leaving = after.held(|pod| under(pod) && pod.state == State::Leaving);
+            // A pod that overstays is using its queue's share, and one that is nominated is about to.
+            let stored = |pod: &Entry| world.pod(pod.uid);
+            let overstays = |pod: &Entry| {
+                stored(pod).and_then(|it| it.deleted).is_some_and(|due| due < world.now())
+            };
+            let leaving =
+                after.held(|pod| under(pod) && pod.state == State::Leaving && !overstays(pod));
             let staying = after.held(|pod| under(pod) && pod.state == State::Running);
+            let is_nominated = |pod: &&Entry| {
+                let now = |it: &Decision| matches!(it, Decision::Nominate { pod: it, node: Some(_) } if it.uid == *pod.uid);
+                let nominated = stored(pod).is_some_and(|it| it.nominated_node.is_some())
+                    || step.decisions.iter().any(now);
+                nominated
+                    && pod.node.is_none()
+                    && self.scenario.is_under(&pod.job.queue, &team.name)
+            };
+            let promised = sum(after.pods.iter().filter(is_nominated).map(|pod| pod.size));
             // What its own pods take from each other may have gone later.
             let internal = evictions(step)
                 .filter(|it| self.scenario.is_under(&it.preemptor_queue, &team.name));
@@ -200,7 +215,8 @@ impl<'a> Watcher<'a> {
                 .filter(|it| under(it))
                 .map(|it| it.size));
             let over = |at: usize| {
-                staying[at].max(allocated[at] - leaving[at]) + internal[at] + last[at] > share[at]
+                let using = staying[at].max(allocated[at] - leaving[at]) + promised[at];
+                using + internal[at] + last[at] > share[at]
             };
             (0..SLOTS + usize::from(slots_matter)).any(over)
         };
