@@ -6,8 +6,16 @@ use crate::cluster::*;
 fn users_take_turns_for_a_queues_places() {
     let mut c = Cluster::of(&[8]);
     c.queue("default", |spec| spec.max_applications = Some(2));
-    c.add([pods("r1", 1).namespace("red"), pods("r2", 1).namespace("red"), pods("r3", 1).namespace("red").priority(1), pods("b1", 1).namespace("blue")]);
-    assert_eq!((c.running(["r1", "r2", "r3", "b1"]), c.reasons("r1")), ([0, 0, 1, 1], "ApplicationLimit: 1".into()));
+    c.add([
+        pods("r1", 1).namespace("red"),
+        pods("r2", 1).namespace("red"),
+        pods("r3", 1).namespace("red").priority(1),
+        pods("b1", 1).namespace("blue"),
+    ]);
+    assert_eq!(
+        (c.running(["r1", "r2", "r3", "b1"]), c.reasons("r1")),
+        ([0, 0, 1, 1], "ApplicationLimit: 1".into())
+    );
     assert_eq!(c.shares(["default"]), [2]);
     c.finish("b1", 1);
     assert_eq!(c.running(["r1", "r2"]), [1, 0]);
@@ -22,22 +30,32 @@ fn the_limits_of_a_parent_and_of_a_user_hold_too() {
     c.add([pods("a", 1).queue("a"), pods("one", 1)]);
     c.add([pods("b", 1).queue("b"), pods("two", 1), pods("other", 1).namespace("red")]);
     assert_eq!(c.running(["a", "b", "one", "two", "other"]), [1, 0, 1, 0, 1]);
-    assert!(c.message("b").contains("\"parent\"") && c.message("two").contains("users.maxApplications"));
+    assert!(
+        c.message("b").contains("\"parent\"") && c.message("two").contains("users.maxApplications")
+    );
 }
 
 #[test]
 fn an_application_that_could_not_run_takes_no_place() {
     let mut c = Cluster::of(&[8]);
     c.queue("default", |spec| spec.max_applications = Some(1));
-    c.add([pods("huge", 1).cpu(9), pods("partial", 2).gang(3), pods("gated", 1).with(|pod| pod.gated = true)]);
-    assert_eq!([c.reasons("huge"), c.reasons("partial")], ["Unschedulable: 1", "GangIncomplete: 2"]);
+    c.add([
+        pods("huge", 1).cpu(9),
+        pods("partial", 2).gang(3),
+        pods("gated", 1).with(|pod| pod.gated = true),
+    ]);
+    assert_eq!(
+        [c.reasons("huge"), c.reasons("partial")],
+        ["Unschedulable: 1", "GangIncomplete: 2"]
+    );
     c.add([pods("job", 1)]);
     assert_eq!(c.running(["job"]), [1]);
 }
 
 #[test]
 fn drivers_fill_at_most_their_part_of_the_cluster_of_a_cap_and_of_a_users_cap() {
-    let settings: [(fn(&mut QueueSpec), usize); 4] = [
+    type Setting = fn(&mut QueueSpec);
+    let settings: [(Setting, usize); 4] = [
         (|_| {}, 10),
         (|spec| spec.max_driver_percent = Some(0.0), 1),
         (|spec| spec.terms.max = cpus(6), 3),
@@ -46,8 +64,13 @@ fn drivers_fill_at_most_their_part_of_the_cluster_of_a_cap_and_of_a_users_cap() 
     for (setting, admitted) in settings {
         let mut c = Cluster::of(&[20]);
         c.queue("q", setting);
-        (0..15).for_each(|app| c.add([pods("driver", 1).app(&format!("job{app}")).queue("q").driver()]));
-        assert_eq!((c.running(["driver"]), c.reasons("driver")), ([admitted], format!("DriverLimit: {}", 15 - admitted)));
+        (0..15).for_each(|app| {
+            c.add([pods("driver", 1).app(&format!("job{app}")).queue("q").driver()])
+        });
+        assert_eq!(
+            (c.running(["driver"]), c.reasons("driver")),
+            ([admitted], format!("DriverLimit: {}", 15 - admitted))
+        );
     }
 }
 
@@ -56,7 +79,10 @@ fn users_whose_applications_are_held_are_not_active() {
     let mut c = Cluster::of(&[10]);
     c.queue("default", |spec| spec.max_driver_percent = Some(10.0));
     c.add([pods("red", 1).namespace("red").driver()]);
-    c.add([pods("blue", 1).namespace("blue").driver(), pods("worker", 20).namespace("red").app("red")]);
+    c.add([
+        pods("blue", 1).namespace("blue").driver(),
+        pods("worker", 20).namespace("red").app("red"),
+    ]);
     c.wait(3600);
     assert_eq!((c.running(["worker", "blue"]), c.report("default").active_users), ([9, 0], 1));
 }

@@ -25,6 +25,7 @@ pub struct Cluster {
     pub world: World,
     pub decisions: Vec<Decision>,
     queues: BTreeMap<Name, QueueSpec>,
+    succeeded: Vec<Event>,
 }
 
 /// Pods named `GROUP-N`, of the application `GROUP`. They run for ever, and come back when evicted.
@@ -35,7 +36,12 @@ pub struct Pods {
 }
 
 pub fn pods(group: &str, count: usize) -> Pods {
-    let pod = Pod { key: Key::new("team", group), ours: true, grace_period: seconds(30), ..Pod::default() };
+    let pod = Pod {
+        key: Key::new("team", group),
+        ours: true,
+        grace_period: seconds(30),
+        ..Pod::default()
+    };
     let life = Life::default().replaced(Replacement::AtOnce).exiting(Exit::Within(seconds(1)));
     Pods { pod, life, count }.cpu(1).app(group)
 }
@@ -52,7 +58,8 @@ impl Pods {
     }
 
     pub fn label(mut self, key: &str, value: &str) -> Self {
-        self.pod.labels = self.pod.labels.iter().cloned().chain([(key.into(), value.into())]).collect();
+        self.pod.labels =
+            self.pod.labels.iter().cloned().chain([(key.into(), value.into())]).collect();
         self
     }
 
@@ -87,7 +94,9 @@ impl Pods {
     }
 
     pub fn owner(self, kind: &str, name: &str, uid: &str) -> Self {
-        self.with(|pod| pod.owner = Some(Owner { kind: kind.into(), name: name.into(), uid: uid.into() }))
+        self.with(|pod| {
+            pod.owner = Some(Owner { kind: kind.into(), name: name.into(), uid: uid.into() })
+        })
     }
 
     pub fn priority(self, priority: i32) -> Self {
@@ -117,14 +126,19 @@ impl Cluster {
 
     pub fn with(config: Config, nodes: &[Amount]) -> Self {
         let world = World::new(config, Time(0));
-        let mut cluster = Self { world, decisions: Vec::new(), queues: BTreeMap::new() };
+        let mut cluster =
+            Self { world, decisions: Vec::new(), queues: BTreeMap::new(), succeeded: Vec::new() };
         ["team", "red", "blue"].into_iter().for_each(|name| cluster.namespace(name, &[]));
-        nodes.iter().enumerate().for_each(|(at, &cpus)| cluster.node(&format!("n{at}"), cpus, |_| {}));
+        nodes
+            .iter()
+            .enumerate()
+            .for_each(|(at, &cpus)| cluster.node(&format!("n{at}"), cpus, |_| {}));
         cluster
     }
 
     pub fn node(&mut self, name: &str, cpus: Amount, change: impl FnOnce(&mut Node)) {
-        let allocatable = vec![("cpu".into(), cpus * 1000), ("memory".into(), 1 << 40), ("pods".into(), 250)];
+        let allocatable =
+            vec![("cpu".into(), cpus * 1000), ("memory".into(), 1 << 40), ("pods".into(), 250)];
         let mut node = Node { allocatable, ready: true, ..Node::default() };
         change(&mut node);
         self.world.apply(Event::Node(name.into(), Some(Box::new(node))));
@@ -167,19 +181,30 @@ impl Cluster {
     }
 
     fn live(&self, group: &str) -> Vec<(&Name, &Pod)> {
-        let lives = |pod: &Pod| pod.deleted.is_none() && matches!(pod.phase, Phase::Pending | Phase::Running);
-        let mut pods: Vec<_> = self.world.pods().filter(|(_, pod)| group_of(&pod.key) == group && lives(pod)).collect();
+        let lives = |pod: &Pod| {
+            pod.deleted.is_none() && matches!(pod.phase, Phase::Pending | Phase::Running)
+        };
+        let mut pods: Vec<_> = self
+            .world
+            .pods()
+            .filter(|(_, pod)| group_of(&pod.key) == group && lives(pod))
+            .collect();
         pods.sort_by_key(|&(uid, _)| uid);
         pods
     }
 
     /// Lets running pods succeed, a second apart.
     pub fn finish(&mut self, group: &str, count: usize) {
-        let running = self.live(group).into_iter().filter(|(_, pod)| pod.node.is_some()).take(count);
+        let running =
+            self.live(group).into_iter().filter(|(_, pod)| pod.node.is_some()).take(count);
         for (uid, pod) in running.map(|(uid, pod)| (uid.clone(), pod.clone())).collect::<Vec<_>>() {
-            self.world.apply(Event::Pod(uid, Some(Box::new(Pod { phase: Phase::Succeeded, ..pod }))));
+            let success = Event::Pod(uid, Some(Box::new(Pod { phase: Phase::Succeeded, ..pod })));
+            self.succeeded.push(success.clone());
+            self.world.apply(success);
             self.wait(1);
         }
+        // The world clears a submission away when all of it has ended, where a cluster would keep it.
+        self.succeeded.iter().for_each(|success| self.world.apply(success.clone()));
     }
 
     pub fn nodes_of(&self, group: &str) -> Vec<&str> {
@@ -198,7 +223,9 @@ impl Cluster {
     }
 
     pub fn evicted<const N: usize>(&self, groups: [&str; N]) -> [usize; N] {
-        groups.map(|group| self.evictions().filter(|eviction| group_of(&eviction.pod.key) == group).count())
+        groups.map(|group| {
+            self.evictions().filter(|eviction| group_of(&eviction.pod.key) == group).count()
+        })
     }
 
     /// How many waiting pods have each reason, as in `QueueLimit: 3, Unschedulable: 1`.
@@ -207,23 +234,38 @@ impl Cluster {
         for (_, pod) in self.live(group).into_iter().filter(|(_, pod)| pod.node.is_none()) {
             *counts.entry(pod.told.as_ref().map_or("none", |(reason, _)| reason)).or_default() += 1;
         }
-        counts.iter().map(|(reason, count)| format!("{reason}: {count}")).collect::<Vec<_>>().join(", ")
+        counts
+            .iter()
+            .map(|(reason, count)| format!("{reason}: {count}"))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     pub fn message(&self, group: &str) -> &str {
         let waiting = self.live(group).into_iter().filter(|(_, pod)| pod.node.is_none());
-        waiting.filter_map(|(_, pod)| pod.told.as_ref()).map(|(_, message)| message.as_str()).next().unwrap_or_default()
+        waiting
+            .filter_map(|(_, pod)| pod.told.as_ref())
+            .map(|(_, message)| message.as_str())
+            .next()
+            .unwrap_or_default()
     }
 
     /// The queue, user, application and role that the group's first bound pod is stamped with.
     pub fn stamp(&self, group: &str) -> [&str; 4] {
         let bound = self.live(group).into_iter().map(|(_, pod)| pod).find(|pod| pod.node.is_some());
         [labels::BOUND_QUEUE, labels::BOUND_USER, labels::BOUND_APPLICATION, labels::BOUND_ROLE]
-            .map(|key| bound.and_then(|pod| pod.annotations.get(key)).map_or("", |value| value.as_str()))
+            .map(|key| {
+                bound.and_then(|pod| pod.annotations.get(key)).map_or("", |value| value.as_str())
+            })
     }
 
     pub fn report(&self, queue: &str) -> QueueReport {
-        self.world.engine().queue_reports().into_iter().find(|report| report.name == queue).unwrap_or_default()
+        self.world
+            .engine()
+            .queue_reports()
+            .into_iter()
+            .find(|report| report.name == queue)
+            .unwrap_or_default()
     }
 
     pub fn allocated(&self, queue: &str) -> Amount {

@@ -5,8 +5,12 @@ use crate::cluster::*;
 fn with_driver_and_workers(nodes: &[Amount], workers: u32) -> Cluster {
     let mut c = Cluster::of(nodes);
     c.queue("root", |spec| spec.preemption.enabled = Some(false));
-    let requests = vec![request("driver", Role::Driver, 1, 1), request("worker", Role::Worker, workers, 1)];
-    c.application("job", Application { requests, gang_timeout: Some(seconds(60)), ..Application::default() });
+    let requests =
+        vec![request("driver", Role::Driver, 1, 1), request("worker", Role::Worker, workers, 1)];
+    c.application(
+        "job",
+        Application { requests, gang_timeout: Some(seconds(60)), ..Application::default() },
+    );
     c
 }
 
@@ -104,7 +108,8 @@ fn a_running_gang_that_lost_a_member_goes_before_a_higher_priority() {
     c.queue("root", |spec| spec.preemption.enabled = Some(false));
     c.add([pods("gang", 3).gang(3)]);
     c.add([pods("urgent", 1).priority(9)]);
-    let lost = c.world.pods().find(|(_, pod)| pod.node.is_some()).map(|(uid, _)| uid.clone()).unwrap();
+    let lost =
+        c.world.pods().find(|(_, pod)| pod.node.is_some()).map(|(uid, _)| uid.clone()).unwrap();
     c.world.delete(&lost);
     c.wait(5);
     assert_eq!(c.running(["gang", "urgent"]), [3, 0]);

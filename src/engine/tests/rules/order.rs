@@ -9,7 +9,10 @@ fn idle_drivers_are_owed_what_they_use_and_no_more() {
     c.add([pods("a", 1).queue("a").driver(), pods("b", 1).queue("b").driver()]);
     c.add([pods("c", 40).queue("c"), pods("d", 40).queue("d")]);
     assert_eq!((c.shares(["a", "b", "c", "d"]), c.running(["c", "d"])), ([1, 1, 20, 20], [20, 20]));
-    assert_eq!(["a", "c", "default"].map(|queue| c.report(queue).activity), [Activity::Idle, Activity::Active, Activity::Empty]);
+    assert_eq!(
+        ["a", "c", "default"].map(|queue| c.report(queue).activity),
+        [Activity::Idle, Activity::Active, Activity::Empty]
+    );
 }
 
 #[test]

@@ -45,16 +45,26 @@ fn each_setting_limits_preemption_and_shows_in_the_reason() {
     for (number, (queue, setting, evicted, reason)) in cases.into_iter().enumerate() {
         let mut c = plain(|c| c.queue(queue, |spec| setting(&mut spec.preemption)));
         c.wait(900);
-        assert_eq!((c.evicted(["a"]), c.report("b").starved_reason), ([evicted], Some(reason)), "case {number}");
+        assert_eq!(
+            (c.evicted(["a"]), c.report("b").starved_reason),
+            ([evicted], Some(reason)),
+            "case {number}"
+        );
     }
 }
 
 #[test]
 fn a_pod_becomes_a_victim_when_its_minimum_runtime_ends_and_gets_at_most_the_longest_grace() {
-    let limits = |it: &mut QueueSpec| (it.preemption.min_runtime, it.preemption.max_grace_period) = (Some(seconds(1000)), Some(seconds(10)));
+    let limits = |it: &mut QueueSpec| {
+        (it.preemption.min_runtime, it.preemption.max_grace_period) =
+            (Some(seconds(1000)), Some(seconds(10)))
+    };
     let mut c = plain(|c| c.queue("a", limits));
     c.wait(1005);
-    assert_eq!(c.evictions().map(|eviction| eviction.grace_period).collect::<Vec<_>>(), [Some(seconds(10)); 4]);
+    assert_eq!(
+        c.evictions().map(|eviction| eviction.grace_period).collect::<Vec<_>>(),
+        [Some(seconds(10)); 4]
+    );
 }
 
 #[test]
@@ -63,7 +73,11 @@ fn a_dry_run_names_each_victim_once_and_off_does_nothing() {
         let mut c = contest(Config { preemption, ..Config::default() }, |_| {}, pods("a", 8));
         c.wait(400);
         c.add([pods("b", 1).queue("b")]);
-        let would = c.decisions.iter().filter(|decision| matches!(decision, Decision::WouldEvict(_))).count();
+        let would = c
+            .decisions
+            .iter()
+            .filter(|decision| matches!(decision, Decision::WouldEvict(_)))
+            .count();
         assert_eq!((would, c.running(["a"]), c.evictions().count()), (named, [8], 0));
     }
 }
@@ -81,7 +95,10 @@ fn a_pod_that_never_preempts_does_not() {
 fn room_on_its_way_is_counted_across_a_restart() {
     let mut c = contest(Config::default(), |_| {}, pods("a", 8).exits(Exit::Within(seconds(25))));
     c.wait(305);
-    assert_eq!((c.report("b").starved_reason, c.allocated("root")), (Some(StarvedReason::VictimsTerminating), 8));
+    assert_eq!(
+        (c.report("b").starved_reason, c.allocated("root")),
+        (Some(StarvedReason::VictimsTerminating), 8)
+    );
     c.world.restart();
     c.wait(LONG);
     assert_eq!((c.running(["a", "b"]), c.evicted(["a"])), ([4, 4], [4]));
@@ -105,8 +122,11 @@ fn a_standby_takes_over_the_room_that_the_leader_was_freeing() {
         pod("nominee", &|_| {}),
         pod("victim", &|pod| (pod.node, pod.deleted) = (Some("n0".into()), Some(Time(30_000)))),
     ];
-    let nominate = |name: &str, node: Option<&str>| pod(name, &|pod| pod.nominated_node = node.map(Name::from));
-    let changes = [nominate("older", Some("n0")), nominate("older", None), nominate("nominee", Some("n0"))];
+    let nominate = |name: &str, node: Option<&str>| {
+        pod(name, &|pod| pod.nominated_node = node.map(Name::from))
+    };
+    let changes =
+        [nominate("older", Some("n0")), nominate("older", None), nominate("nominee", Some("n0"))];
     for event in before.into_iter().chain(changes) {
         standby.apply(event.clone(), Time(0));
         standby.observe(Time(0));
@@ -152,7 +172,11 @@ fn the_lower_priority_then_the_younger_goes_first_and_a_driver_last() {
 #[test]
 fn a_gang_goes_whole_for_a_guarantee_and_not_at_all_for_a_fair_share() {
     for (guaranteed, evicted) in [(cpus(2), 8), (Vec::new(), 0)] {
-        let mut c = contest(Config::default(), |c| c.queue("b", |spec| spec.terms.guaranteed = guaranteed), pods("a", 8).gang(8));
+        let mut c = contest(
+            Config::default(),
+            |c| c.queue("b", |spec| spec.terms.guaranteed = guaranteed),
+            pods("a", 8).gang(8),
+        );
         c.wait(LONG);
         assert_eq!(c.evicted(["a", "b"]), [evicted, 0]);
     }
@@ -163,7 +187,10 @@ fn a_budget_is_spent_in_the_trial_and_a_refusal_leads_to_other_victims() {
     let budget = Budget { selector: Some(Selector::default()), disruptions_allowed: 1 };
     let mut c = plain(|c| c.world.apply(Event::Budget(Key::new("team", "guard"), Some(budget))));
     c.wait(400);
-    assert_eq!((c.evicted(["a"]), c.report("b").starved_reason), ([1], Some(StarvedReason::DisruptionBudget)));
+    assert_eq!(
+        (c.evicted(["a"]), c.report("b").starved_reason),
+        ([1], Some(StarvedReason::DisruptionBudget))
+    );
 
     let mut c = plain(|c| c.world.knobs.failing_evictions = 2);
     c.wait(310);
@@ -191,7 +218,9 @@ fn a_share_of_less_than_one_device_is_won_back_once() {
     let mut c = Cluster::of(&[]);
     c.node("n0", 100, |node| node.allocatable.push((GPU.into(), 2)));
     c.queues(&["a", "b", "c"]);
-    ["a", "b", "c"].into_iter().for_each(|name| c.add([pods(name, 2).cpu(0).asks(GPU, 1).queue(name)]));
+    ["a", "b", "c"]
+        .into_iter()
+        .for_each(|name| c.add([pods(name, 2).cpu(0).asks(GPU, 1).queue(name)]));
     c.wait(LONG);
     assert_eq!((c.running(["a"]), c.evicted(["a", "b", "c"])), ([1], [1, 0, 0]));
 }
@@ -208,10 +237,25 @@ fn a_higher_priority_takes_room_at_once_but_only_from_its_own_user() {
 }
 
 #[test]
+fn nobody_is_evicted_to_make_room_for_a_hold() {
+    let mut c = Cluster::of(&[6]);
+    c.add([pods("red", 6).namespace("red"), pods("own", 3)]);
+    c.add([pods("large", 1).cpu(4).namespace("blue").with(|pod| pod.never_preempts = true)]);
+    c.wait(400);
+    c.add([pods("urgent", 1).priority(1)]);
+    c.wait(2);
+    assert_eq!((c.running(["urgent"]), c.evicted(["own", "red"])), ([1], [1, 0]));
+}
+
+#[test]
 fn held_room_is_taken_before_any_pod() {
     let mut c = Cluster::of(&[6]);
-    let requests = vec![request("driver", Role::Driver, 1, 1), request("worker", Role::Worker, 3, 1)];
-    c.application("job", Application { requests, gang_timeout: Some(seconds(3600)), ..Application::default() });
+    let requests =
+        vec![request("driver", Role::Driver, 1, 1), request("worker", Role::Worker, 3, 1)];
+    c.application(
+        "job",
+        Application { requests, gang_timeout: Some(seconds(3600)), ..Application::default() },
+    );
     c.add([pods("driver", 1).request("job", "driver")]);
     c.add([pods("young", 2)]);
     c.add([pods("blue", 2).namespace("blue")]);

@@ -9,8 +9,11 @@ fn fault(cluster: &Cluster, queue: &str) -> Option<FaultReason> {
 #[test]
 fn a_broken_queue_stops_only_its_own_subtree() {
     let mut c = Cluster::of(&[4]);
-    [("a", "b"), ("b", "a"), ("under", "a"), ("orphan", "nobody")].into_iter().for_each(|(name, parent)| c.child(name, parent));
-    let unreadable = Queue { spec: Err("weight: not a number".into()), ..QueueSpec::default().into() };
+    [("a", "b"), ("b", "a"), ("under", "a"), ("orphan", "nobody")]
+        .into_iter()
+        .for_each(|(name, parent)| c.child(name, parent));
+    let unreadable =
+        Queue { spec: Err("weight: not a number".into()), ..QueueSpec::default().into() };
     c.world.apply(Event::Queue("odd".into(), Some(Box::new(unreadable))));
     c.add([pods("stuck", 1).queue("under"), pods("fine", 2)]);
     use FaultReason::*;
@@ -62,7 +65,12 @@ fn a_closed_queue_and_a_new_parent_let_what_has_begun_finish() {
     c.queue("closing", |spec| spec.closed = true);
     c.child("child", "growing");
     c.finish("serial", 1);
-    c.add([pods("old", 1).queue("growing"), serial(), pods("a", 1).queue("closing"), pods("b", 1).queue("growing")]);
+    c.add([
+        pods("old", 1).queue("growing"),
+        serial(),
+        pods("a", 1).queue("closing"),
+        pods("b", 1).queue("growing"),
+    ]);
     assert_eq!(c.running(["old", "serial"]), [2, 1]);
     assert_eq!([c.reasons("a"), c.reasons("b")], ["QueueClosed: 1", "QueueNotLeaf: 1"]);
 }
@@ -74,7 +82,10 @@ fn a_cordoned_node_adds_only_what_runs_on_it_and_other_schedulers_pods_take_thei
     c.node("n0", 8, |node| node.cordoned = true);
     c.node("n1", 8, |_| {});
     let foreign = || pods("foreign", 1).cpu(2).with(|pod| pod.ours = false);
-    c.add([foreign().with(|pod| pod.node = Some("n1".into())), foreign().with(|pod| pod.nominated_node = Some("n1".into()))]);
+    c.add([
+        foreign().with(|pod| pod.node = Some("n1".into())),
+        foreign().with(|pod| pod.nominated_node = Some("n1".into())),
+    ]);
     c.add([pods("late", 9)]);
     assert_eq!((c.running(["late"]), c.shares(["root"])), ([4], [7]));
 }
@@ -94,11 +105,16 @@ fn a_lasting_taint_makes_a_pool_and_a_passing_one_does_not() {
 fn past_sixty_four_pools_the_smallest_are_merged_and_a_cap_holds_for_their_sum() {
     let mut c = Cluster::of(&[1]);
     for pool in 0..80 {
-        c.node(&format!("p{pool}"), 1, |node| node.labels = [(labels::POOL, format!("p{pool}"))].into_iter().collect());
+        c.node(&format!("p{pool}"), 1, |node| {
+            node.labels = [(labels::POOL, format!("p{pool}"))].into_iter().collect()
+        });
     }
     c.queue("default", |spec| spec.terms.max = cpus(75));
     c.add([pods("job", 90)]);
-    assert_eq!((c.report("root").pools.len(), c.running(["job"]), c.shares(["default"])), (64, [75], [75]));
+    assert_eq!(
+        (c.report("root").pools.len(), c.running(["job"]), c.shares(["default"])),
+        (64, [75], [75])
+    );
 }
 
 #[test]
@@ -106,9 +122,19 @@ fn only_the_pods_within_every_limit_are_unschedulable() {
     let mut c = Cluster::of(&[4]);
     c.queue("a", |spec| (spec.terms.max, spec.users.max) = (cpus(12), cpus(8)));
     c.add([pods("red", 3).cpu(4).queue("a").namespace("red")]);
-    c.add([pods("blue", 2).cpu(4).queue("a").namespace("blue"), pods("huge", 1).cpu(13).queue("a")]);
-    assert_eq!([c.reasons("red"), c.reasons("blue")], ["Unschedulable: 1, UserLimit: 1", "QueueLimit: 1, Unschedulable: 1"]);
-    assert!(c.message("huge").contains("asks for more cpu than the users.max of queue \"a\""), "{}", c.message("huge"));
+    c.add([
+        pods("blue", 2).cpu(4).queue("a").namespace("blue"),
+        pods("huge", 1).cpu(13).queue("a"),
+    ]);
+    assert_eq!(
+        [c.reasons("red"), c.reasons("blue")],
+        ["Unschedulable: 1, UserLimit: 1", "QueueLimit: 1, Unschedulable: 1"]
+    );
+    assert!(
+        c.message("huge").contains("asks for more cpu than the users.max of queue \"a\""),
+        "{}",
+        c.message("huge")
+    );
 }
 
 #[test]
