@@ -1,20 +1,16 @@
 //! Binds pods.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use fairq_engine::{Binding, Event, PodRef};
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::certain::{Outcome, PodNow, PodWrite};
 use super::events::Notice;
 use super::{Counted, Writer};
 use crate::cluster::decode::Kind;
 use crate::cluster::request::{Call, object_path};
-
-/// Keeps a pod that is always refused from being tried without a break.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 impl PodWrite for Binding {
     const OPERATION: &'static str = "bind";
@@ -73,7 +69,6 @@ impl Writer {
             tracing::warn!(pod = %pod.key, %node, cause, "cannot bind a pod");
             let message = format!("Cannot bind to {node}: {cause}");
             self.record(Notice::failed_scheduling(pod.clone(), message.into()));
-            sleep(PAUSE_AFTER_FAILURE).await;
         }
         self.tell_engine(Event::BindFailed(pod.uid));
     }
