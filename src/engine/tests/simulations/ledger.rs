@@ -204,7 +204,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn fits(&self, pods: Vec<Entry<'a>>) -> bool {
+    pub fn fits(&self, pods: Vec<Entry<'a>>) -> bool {
         let mut trial = self.clone();
         pods.into_iter().all(|pod| {
             self.scenario.nodes.iter().any(|node| {

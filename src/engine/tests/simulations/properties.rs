@@ -106,6 +106,7 @@ impl<'a> Watcher<'a> {
             }
         }
         self.check_gangs(&before, &after, step)?;
+        self.check_need(world, &after, step)?;
         self.check_victims_shares(world, &before, &after, step)?;
         self.check_debts(world, &after, step)
     }
@@ -158,6 +159,26 @@ impl<'a> Watcher<'a> {
                 victim.uid
             );
         }
+        Ok(())
+    }
+
+    /// Only where no room can have been promised to anyone, which the ledger would take for free.
+    fn check_need(&self, world: &World, after: &Ledger, step: &Step) -> Verdict {
+        let Some(preemptor) = evictions(step).next().and_then(|it| after.pod(&it.preemptor.uid))
+        else {
+            return Ok(());
+        };
+        let is_for_another = |(_, decision): &(Time, Decision)| matches!(decision, Decision::Nominate { pod, .. } if pod.uid != *preemptor.uid);
+        let is_promised = self.in_flight.iter().any(is_for_another)
+            || world.pods().any(|(_, pod)| pod.nominated_node.is_some())
+            || world.now() < self.retries_until
+            || after.pods.iter().any(|pod| pod.is_driver && pod.job.gang.is_some());
+        require!(
+            is_promised || preemptor.job.gang.is_some() || !after.fits(vec![preemptor.clone()]),
+            "nobody is evicted for a pod that has room",
+            "{} fits",
+            preemptor.uid
+        );
         Ok(())
     }
 
