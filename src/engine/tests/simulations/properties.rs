@@ -169,7 +169,16 @@ impl<'a> Watcher<'a> {
             return Ok(());
         };
         let is_for_another = |(_, decision): &(Time, Decision)| matches!(decision, Decision::Nominate { pod, .. } if pod.uid != *preemptor.uid);
-        let is_promised = self.in_flight.iter().any(is_for_another)
+        // Room under a hold is spoken for, and the ledger knows only who has waited long enough for one.
+        let wait = seconds(self.scenario.queues[0].fair_share_after.unwrap_or(0));
+        let may_hold = |pod: &Entry| {
+            pod.state == State::Waiting
+                && (&pod.job.name, pod.size) != (&preemptor.job.name, preemptor.size)
+                && at(pod.job.arrives) + wait <= world.now()
+                && (pod.job.gang.is_some() || !after.fits(vec![pod.clone()]))
+        };
+        let is_promised = after.pods.iter().any(may_hold)
+            || self.in_flight.iter().any(is_for_another)
             || world.pods().any(|(_, pod)| pod.nominated_node.is_some())
             || world.now() < self.retries_until
             || after.pods.iter().any(|pod| pod.is_driver && pod.job.gang.is_some());
