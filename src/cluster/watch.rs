@@ -77,14 +77,12 @@ impl Watch {
     pub async fn run(&self) {
         let (mut told, mut listed, mut failures) = (Told::default(), false, 0);
         loop {
-            let (started, before) = (Instant::now(), self.position.load(Relaxed));
+            let start = self.mark();
             let (operation, outcome) = match listed {
                 false => ("list", self.list(&mut told).await),
                 true => ("watch", self.follow(&mut told).await),
             };
-            if listed
-                && (started.elapsed() > SHORTEST_WATCH || before != self.position.load(Relaxed))
-            {
+            if listed && self.has_worked_since(start) {
                 failures = 0;
             }
             match outcome {
@@ -111,6 +109,15 @@ impl Watch {
                 }
             }
         }
+    }
+
+    fn mark(&self) -> (Instant, Version) {
+        (Instant::now(), self.position.load(Relaxed))
+    }
+
+    /// A busy server cuts watches short, and one that brought anything is resumed without a pause.
+    fn has_worked_since(&self, (started, position): (Instant, Version)) -> bool {
+        started.elapsed() > SHORTEST_WATCH || position != self.position.load(Relaxed)
     }
 
     /// Returns once the engine has been sent every object as it was when this was called, or later.
@@ -190,7 +197,7 @@ impl Watch {
     }
 
     async fn read_watch(&self, call: &Call, told: &mut Told) -> Result<(), ApiError> {
-        let started = Instant::now();
+        let start = self.mark();
         let mut body = call.open(&self.writer.api.client).await?;
         let mut unread = Vec::new();
         loop {
@@ -200,7 +207,7 @@ impl Watch {
             };
             let data = match frame {
                 Ok(Some(frame)) => frame?.into_data().unwrap_or_default(),
-                Ok(None) if started.elapsed() > SHORTEST_WATCH => return Ok(()),
+                Ok(None) if self.has_worked_since(start) => return Ok(()),
                 Ok(None) => return Err(ApiError::Connection("the watch ended at once".into())),
                 Err(_) => {
                     self.set_fresh(told, true);
