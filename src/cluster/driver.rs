@@ -23,6 +23,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const STANDBY_OBSERVES_EVERY: Duration = Duration::from_secs(5);
 /// Reports are spaced to take at most a fiftieth of the time, within these bounds.
 const BETWEEN_REPORTS: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
+/// Lets a lone binding through the API server before the status writes that it causes.
+const HEAD_START: Duration = Duration::from_millis(25);
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 
 pub enum Input {
@@ -119,6 +121,7 @@ pub struct Driver {
     /// The engine's revision at the last report; `None` if one is owed whatever the revision.
     reported: Option<u64>,
     next_report: Instant,
+    report_due: Option<Instant>,
     next_observation: Instant,
 }
 
@@ -142,6 +145,7 @@ impl Driver {
             changed: true,
             reported: None,
             next_report: now,
+            report_due: None,
             next_observation: now,
         }
     }
@@ -209,14 +213,13 @@ impl Driver {
                 let _ = self.outputs.send(Output::Decisions(decisions, counted));
             }
         }
-        if self.owes_a_report() && Instant::now() >= self.next_report {
-            self.report();
+        if self.reported != Some(self.engine.revision()) {
+            let now = Instant::now();
+            if now >= *self.report_due.get_or_insert(self.next_report.max(now + HEAD_START)) {
+                self.report();
+            }
         }
         spent
-    }
-
-    fn owes_a_report(&self) -> bool {
-        self.reported != Some(self.engine.revision())
     }
 
     fn report(&mut self) {
@@ -226,7 +229,7 @@ impl Driver {
             queues: self.engine.queue_reports().into_iter().map(Arc::new).collect(),
             applications: self.engine.application_reports(true),
         }));
-        self.reported = Some(self.engine.revision());
+        (self.reported, self.report_due) = (Some(self.engine.revision()), None);
         let (shortest, longest) = BETWEEN_REPORTS;
         self.next_report = started + (started.elapsed() * 50).clamp(shortest, longest);
     }
@@ -260,8 +263,8 @@ impl Driver {
         }
         let now = self.clock.now();
         let deadline = self.engine.next_deadline().map(|deadline| deadline.since(now));
-        let report = self.next_report.saturating_duration_since(Instant::now());
-        let waits = [deadline, self.owes_a_report().then_some(report)].into_iter().flatten();
+        let report = self.report_due.map(|due| due.saturating_duration_since(Instant::now()));
+        let waits = [deadline, report].into_iter().flatten();
         waits.fold(LONGEST_WAIT, Duration::min).max(Duration::from_millis(1))
     }
 }
