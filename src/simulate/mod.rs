@@ -25,6 +25,8 @@ use crate::output::{self, Output};
 use scenario::Scenario;
 
 #[derive(Clone, Debug, clap::Args)]
+// Every simulated pod is this scheduler's, whatever its name.
+#[command(mut_arg("scheduler_name", |flag| flag.hide(true)))]
 pub struct Options {
     /// Scenarios, and manifests of Queues, Applications, Nodes and Namespaces; - is standard input
     #[arg(required = true, value_name = "FILE")]
