@@ -108,7 +108,7 @@ fn submit(world: &mut World, application: usize, life: impl Fn(usize) -> Life) {
     world.submit([Work { template: cluster::pod(first), lives }]);
 }
 
-/// A full cluster, where 10,000 applications have asked for nearly twice what there is.
+/// A full cluster, where 10,000 applications have asked for nearly twice its cores.
 fn full_world() -> World {
     let mut world = world_of(32);
     for application in 0..PODS / PODS_AN_APPLICATION {

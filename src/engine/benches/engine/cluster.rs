@@ -65,7 +65,7 @@ fn node(index: usize, cores: Amount) -> Event {
     let allocatable = vec![
         ("cpu".into(), cores * 1000),
         ("ephemeral-storage".into(), 500 * GIB),
-        ("memory".into(), cores * 4 * GIB),
+        ("memory".into(), 256 * GIB),
         ("pods".into(), 110),
     ];
     Event::Node(name, Some(Box::new(Node { labels, allocatable, ready: true, ..Node::default() })))
