@@ -97,6 +97,7 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         }),
         left_out: 0,
     };
+    let has_memory = summary.root().report.capacity_percent > 0.0;
     let end = Section {
         title: "At the end (resources: allocated/fair share; apps: admitted/limit)",
         headings: headings(&["QUEUE", ">RUNNING", ">WAITING"], &[">CAPACITY", ">APPS"]),
@@ -106,7 +107,8 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
             cells.extend(resources().map(|name| {
                 format!("{}/{}", amount(&total.allocated, name), amount(&total.fair_share, name))
             }));
-            cells.push(format!("{}%", (report.capacity_percent * 100.0).round() / 100.0));
+            let percent = (report.capacity_percent * 100.0).round() / 100.0;
+            cells.push(or_dash(has_memory.then(|| format!("{percent}%"))));
             let limit = report.max_applications.map_or(String::new(), |limit| format!("/{limit}"));
             cells.push(format!("{}{limit}", report.admitted_applications));
             cells

@@ -111,7 +111,7 @@ fn charts(summary: &Summary, history: &History, at: usize) -> Markup {
         busiest(summary.queues.iter().skip(1).filter(asks), resource, MOST_CHARTS);
     html! {
         section.resource {
-            h2 { "The cluster's " (safe(resource)) }
+            h2 { "Allocated " (safe(resource)) @if resource == "cpu" { ", in cores" } }
             (overview(summary, history, at))
             h2 { "Share against allocation" }
             ul.legend {
