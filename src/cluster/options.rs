@@ -85,6 +85,7 @@ impl EngineOptions {
                 PackingFlag::Pack => Packing::Pack,
                 PackingFlag::Spread => Packing::Spread,
             },
+            ..Config::default()
         }
     }
 }

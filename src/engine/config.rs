@@ -9,6 +9,8 @@ pub struct Config {
     pub pool_label: Name,
     pub preemption: PreemptionMode,
     pub packing: Packing,
+    /// Above 1, shares and reviews in a large cluster are redone that many times less often.
+    pub review_spacing: u32,
 }
 
 impl Default for Config {
@@ -18,6 +20,7 @@ impl Default for Config {
             pool_label: Name::new_static(labels::POOL),
             preemption: PreemptionMode::default(),
             packing: Packing::default(),
+            review_spacing: 1,
         }
     }
 }

@@ -18,6 +18,8 @@ use crate::output::age;
 const TICK_MILLIS: i64 = 1000;
 /// The queues' reports are read this often in the length of a run, or each tick if that is rarer.
 const SAMPLES: i64 = 1000;
+/// The scheduler's own pace would take minutes for a large cluster's day. A small one loses nothing.
+const REVIEW_SPACING: u32 = 5;
 /// Longer than any default timeout of the engine, and than the longest `gangTimeout`.
 const PATIENCE: Duration = Duration::from_secs(2 * 3600);
 
@@ -111,7 +113,7 @@ fn patience(scenario: &Scenario) -> Duration {
 impl<'a> Run<'a> {
     fn new(scenario: &'a Scenario, config: Config, tally: Tally) -> Self {
         let node_selector = config.node_selector.clone();
-        let mut world = World::new(config, Time(0));
+        let mut world = World::new(Config { review_spacing: REVIEW_SPACING, ..config }, Time(0));
         world.knobs.tick = Time(TICK_MILLIS).since(Time(0));
         let arrivals: Vec<_> =
             scenario.jobs.iter().map(|job| job.arrivals(scenario.seed)).collect();

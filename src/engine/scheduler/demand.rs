@@ -50,7 +50,7 @@ fn want(wants: &mut Wants, pool: PoolId, size: &Resources, count: u32) {
 impl Engine {
     /// Redoes admission and shares if enough has changed or, when `exact`, if anything has.
     pub(super) fn refresh_shares(&mut self, exact: bool) {
-        let records = if exact { 0 } else { self.size() };
+        let records = if exact { 0 } else { self.size() * self.config.review_spacing as usize };
         // Who goes first matters only where several wait, but the limit on drivers moves with the shares too.
         let matters = |engine: &Self| {
             exact || engine.waiting_users.len() > 1 || !engine.contenders.is_empty()

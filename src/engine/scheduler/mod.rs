@@ -198,7 +198,7 @@ impl Engine {
         // Placing turned demand in several pools into demand in one, and may have started applications.
         self.settle();
         self.refresh_shares(true);
-        self.pace.begin_review(self.now, self.size());
+        self.pace.begin_review(self.now, self.size(), self.config.review_spacing);
         self.find_reasons(all_placed);
         self.measure_starvation();
     }

@@ -79,10 +79,9 @@ impl Pace {
         self.unreviewed.then_some(self.earliest_review).into_iter().chain(self.appointment).min()
     }
 
-    pub fn begin_review(&mut self, now: Time, records: usize) {
-        let gap = REVIEW_GAP_PER_RECORD
-            .saturating_mul(records as u32)
-            .clamp(MIN_REVIEW_GAP, MAX_REVIEW_GAP);
+    pub fn begin_review(&mut self, now: Time, records: usize, spacing: u32) {
+        let gap = REVIEW_GAP_PER_RECORD.saturating_mul(records as u32).min(MAX_REVIEW_GAP);
+        let gap = gap.saturating_mul(spacing).max(MIN_REVIEW_GAP);
         self.reviews += 1;
         self.unreviewed = false;
         self.earliest_review = now + gap;
