@@ -75,6 +75,11 @@ impl Pace {
         self.appointment = Some(self.appointment.map_or(time, |other| other.min(time)));
     }
 
+    /// For a retry, which is not worth a review ahead of its turn.
+    pub fn review_after(&mut self, time: Time) {
+        self.review_at(time.max(self.earliest_review));
+    }
+
     pub fn next_review(&self) -> Option<Time> {
         self.unreviewed.then_some(self.earliest_review).into_iter().chain(self.appointment).min()
     }

@@ -229,7 +229,7 @@ impl Engine {
             return Outcome::Passed;
         }
         if let Some((_, retry_at)) = front.futile.filter(|&(_, retry_at)| retry_at > self.now) {
-            self.pace.review_at(retry_at);
+            self.pace.review_after(retry_at);
             return Outcome::Passed;
         }
         if round.futile_work > FUTILE_WORK_PER_ROUND {
