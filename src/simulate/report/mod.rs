@@ -63,10 +63,7 @@ pub fn page(summary: &Summary, history: &History) -> String {
 fn headline(summary: &Summary) -> Markup {
     let root = summary.root();
     let waits = root.wait_seconds.iter().flat_map(|wait| {
-        [
-            (seconds(wait.median), "median wait".into()),
-            (seconds(wait.p95), "95th percentile wait".into()),
-        ]
+        [(seconds(wait.median), "median wait".into()), (seconds(wait.p95), "p95 wait".into())]
     });
     let used = summary.resources.iter().take(3).map(|name| {
         let label = format!("of {} used", short_name(name, &summary.resources));
