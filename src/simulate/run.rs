@@ -56,6 +56,11 @@ pub fn play(
     let is_cut_short = loop {
         let now = run.world.now();
         let Some(next) = run.next_time() else { break false };
+        // The engine may still have timers, but with no pod waiting they change nothing.
+        let waits = || run.world.pods().any(|(_, pod)| pod.node.is_none());
+        if next > now && run.is_nothing_planned() && !waits() {
+            break false;
+        }
         if next > end {
             break true;
         }
