@@ -98,7 +98,12 @@ impl Server {
         }
         let (api, backlogs) = (&self.writer.api, self.writer.backlogs());
         let render = move || {
-            let text = api.metrics.render(api.fence.is_open(), &backlogs, wall_time());
+            let text = api.metrics.render(
+                api.fence.is_open(),
+                self.health.is_ready(),
+                &backlogs,
+                wall_time(),
+            );
             let reuse = REUSE_PER_BYTE * u32::try_from(text.len()).unwrap_or(u32::MAX);
             *page = (text.into(), Instant::now() + reuse);
             page.0.clone()

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -25,7 +26,8 @@ const OVERDUE: Duration = Duration::from_secs(10);
 const FIRST_WORD: Duration = Duration::from_millis(250);
 /// A watch that ends sooner than this, with nothing to tell, has failed.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
-const FAILURES_UNTIL_STALE: u32 = 2;
+/// The view is stale while a watch takes longer than this to open.
+const SLOW_TO_OPEN: Duration = Duration::from_secs(1);
 const OPTIONAL_KIND_POLL: Duration = Duration::from_secs(5);
 
 pub struct Watch {
@@ -77,12 +79,12 @@ impl Watch {
     pub async fn run(&self) {
         let (mut told, mut listed, mut failures) = (Told::default(), false, 0);
         loop {
-            let start = self.mark();
+            let before = self.position.load(Relaxed);
             let (operation, outcome) = match listed {
                 false => ("list", self.list(&mut told).await),
                 true => ("watch", self.follow(&mut told).await),
             };
-            if listed && self.has_worked_since(start) {
+            if listed && (outcome.is_ok() || self.position.load(Relaxed) != before) {
                 failures = 0;
             }
             match outcome {
@@ -94,30 +96,18 @@ impl Watch {
                     sleep(OPTIONAL_KIND_POLL).await;
                 }
                 Err(error) => {
+                    self.set_fresh(&mut told, false);
                     if listed && needs_a_list(&error) {
                         tracing::info!(kind = %self.kind, %error, "listing again");
                         listed = false;
-                        self.set_fresh(&mut told, false);
                     } else {
                         self.complain(operation, &error);
-                    }
-                    if failures + 1 >= FAILURES_UNTIL_STALE {
-                        self.set_fresh(&mut told, false);
                     }
                     sleep(error.pause(failures)).await;
                     failures += 1;
                 }
             }
         }
-    }
-
-    fn mark(&self) -> (Instant, Version) {
-        (Instant::now(), self.position.load(Relaxed))
-    }
-
-    /// A busy server cuts watches short, and one that brought anything is resumed without a pause.
-    fn has_worked_since(&self, (started, position): (Instant, Version)) -> bool {
-        started.elapsed() > SHORTEST_WATCH || position != self.position.load(Relaxed)
     }
 
     /// Returns once the engine has been sent every object as it was when this was called, or later.
@@ -197,8 +187,18 @@ impl Watch {
     }
 
     async fn read_watch(&self, call: &Call, told: &mut Told) -> Result<(), ApiError> {
-        let start = self.mark();
-        let mut body = call.open(&self.writer.api.client).await?;
+        let mut opening = pin!(call.open(&self.writer.api.client));
+        let mut body = match timeout(SLOW_TO_OPEN, &mut opening).await {
+            Ok(opened) => opened?,
+            Err(_) => {
+                self.set_fresh(told, false);
+                opening.await?
+            }
+        };
+        let (opened, before) = (Instant::now(), self.position.load(Relaxed));
+        // A busy server cuts watches short, and one that brought anything is resumed at once.
+        let has_worked =
+            || opened.elapsed() > SHORTEST_WATCH || self.position.load(Relaxed) != before;
         let mut unread = Vec::new();
         loop {
             let frame = match told.fresh {
@@ -207,7 +207,7 @@ impl Watch {
             };
             let data = match frame {
                 Ok(Some(frame)) => frame?.into_data().unwrap_or_default(),
-                Ok(None) if self.has_worked_since(start) => return Ok(()),
+                Ok(None) if has_worked() => return Ok(()),
                 Ok(None) => return Err(ApiError::Connection("the watch ended at once".into())),
                 Err(_) => {
                     self.set_fresh(told, true);

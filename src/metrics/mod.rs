@@ -67,7 +67,7 @@ impl Metrics {
         let waits = HistogramOpts::new("fairq_pod_wait_seconds", "From creation to binding.");
         let steps = HistogramOpts::new("fairq_engine_step_seconds", "One round of decisions.");
         let backlog = Opts::new("fairq_write_backlog", "Writes decided and not yet made.");
-        let leader = IntGauge::new("fairq_leader", "1 while this replica may write.");
+        let leader = IntGauge::new("fairq_leader", "1 while this replica leads and is ready.");
         let evictions_refused = counters(
             &process,
             "fairq_evictions_refused_total",
@@ -185,8 +185,14 @@ impl Metrics {
     }
 
     /// The page in Prometheus's text format. It takes no lock that scheduling would wait long for.
-    pub fn render(&self, leading: bool, backlogs: &[(&str, usize)], now: Time) -> String {
-        self.leader.set(leading.into());
+    pub fn render(
+        &self,
+        leading: bool,
+        ready: bool,
+        backlogs: &[(&str, usize)],
+        now: Time,
+    ) -> String {
+        self.leader.set((leading && ready).into());
         for &(kind, length) in backlogs {
             self.backlog.with_label_values(&[kind]).set(length as i64);
         }
@@ -210,7 +216,7 @@ mod tests {
         let report =
             |&name: &&str| Arc::new(QueueReport { name: name.into(), ..Default::default() });
         metrics.set_queues(names.iter().map(report).collect());
-        metrics.render(true, &[], Time(0))
+        metrics.render(true, true, &[], Time(0))
     }
 
     #[test]
@@ -227,10 +233,16 @@ mod tests {
     }
 
     #[test]
+    fn a_leader_whose_view_is_stale_does_not_count_as_one() {
+        let page = Metrics::new().unwrap().render(true, false, &[], Time(0));
+        assert!(page.contains("fairq_leader 0\n"), "{page}");
+    }
+
+    #[test]
     fn a_replica_that_does_not_lead_exports_no_queue() {
         let metrics = Metrics::new().unwrap();
         with_queues(&metrics, &["a"]);
-        let page = metrics.render(false, &[], Time(0));
+        let page = metrics.render(false, true, &[], Time(0));
         assert!(page.contains("fairq_leader 0\n") && !page.contains("queue="), "{page}");
     }
 }

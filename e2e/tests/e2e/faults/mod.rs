@@ -181,6 +181,22 @@ fn a_leader_that_cannot_renew_writes_nothing_until_it_can() {
 }
 
 #[test]
+fn a_leader_whose_watches_hang_is_neither_ready_nor_counted_until_they_are_back() {
+    let c = Cluster::new();
+    c.nodes(1).create();
+    let proxy = Proxy::start(&c);
+    let leader = replica(proxy.launch(&c));
+    c.eventually(|| leads(&leader), true);
+    proxy.expire_watches(|| {
+        c.eventually(|| leads(&leader), false);
+        c.pods("late", 1).create();
+        c.stays(|| leader.get("/readyz").is_ok() || leads(&leader), false);
+    });
+    c.reaches("late: 1");
+    c.eventually(|| leads(&leader), true);
+}
+
+#[test]
 fn a_restart_does_not_reset_a_starvation() {
     let c = Cluster::new();
     c.nodes(1).cpu(4).create();
