@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
-use fairq_engine::{ApplicationReport, Decision, Engine, Event, QueueReport, Time};
+use fairq_engine::{ApplicationReport, Decision, Engine, Event, Name, QueueReport, Time};
 use parking_lot::Mutex;
 use strum::IntoEnumIterator;
 use tokio::sync::mpsc::UnboundedSender;
@@ -29,6 +29,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(60);
 
 pub enum Input {
     Event(Event),
+    /// Bindings that failed together, with no step between them, so that they are retried together.
+    BindsFailed(Vec<Name>),
     /// Whether what has been sent of this kind is complete and is being kept up to date.
     Fresh(Kind, bool),
     /// This replica leads, and has sent everything that the leaders before it wrote.
@@ -177,6 +179,9 @@ impl Driver {
                     self.reported = None;
                 }
                 self.engine.apply(event, now);
+            }
+            Input::BindsFailed(uids) => {
+                uids.into_iter().for_each(|uid| self.engine.apply(Event::BindFailed(uid), now));
             }
             Input::Fresh(kind, true) => drop(self.stale.remove(&kind)),
             Input::Fresh(kind, false) => drop(self.stale.insert(kind)),

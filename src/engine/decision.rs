@@ -31,6 +31,8 @@ pub struct Binding {
     pub node: Name,
     pub stamp: Stamp,
     pub volumes: Vec<VolumeAction>,
+    /// One step's bindings of one application's gang wait for each other's volumes.
+    pub gang: bool,
     /// Since the pod's creation.
     pub waited: Duration,
 }

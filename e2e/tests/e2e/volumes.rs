@@ -134,6 +134,25 @@ fn a_pod_is_placed_again_when_the_provisioner_gives_up() {
 }
 
 #[test]
+fn a_gang_waits_whole_and_nominated_for_the_volume_of_one_member() {
+    let c = cluster();
+    claim(&c, "data", claim_spec("dynamic", "1Gi"));
+    c.start();
+    c.pods("plain", 2).app("job").gang(3).create();
+    using(&c, "stored", "data").app("job").gang(3).create();
+    selected_node(&c, "data");
+    let is_nominated = |pod: &Value| pod["status"]["nominatedNodeName"].is_string();
+    c.eventually(|| c.list(PODS).iter().all(is_nominated), true);
+    assert!(c.cli(&["why", "stored-1"]).stdout.contains("pvc"));
+
+    c.patch(&format!("{CLAIMS}/data"), json!({"metadata": {"annotations": {SELECTED_NODE: null}}}));
+    selected_node(&c, "data");
+    c.settles("plain: 0, stored: 0");
+    provision(&c, "data");
+    c.reaches("plain: 2, stored: 1");
+}
+
+#[test]
 fn an_ephemeral_volume_goes_where_its_driver_has_capacity() {
     let c = cluster();
     let driver = json!({"metadata": {"name": DRIVER}, "spec": {"storageCapacity": true}});

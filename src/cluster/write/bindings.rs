@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fairq_engine::{Binding, Event, PodRef};
+use fairq_engine::{Binding, PodRef};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -10,6 +10,7 @@ use super::certain::{Outcome, PodNow, PodWrite};
 use super::events::Notice;
 use super::{Counted, Writer};
 use crate::cluster::decode::Kind;
+use crate::cluster::driver::Input;
 use crate::cluster::request::{Call, object_path};
 
 impl PodWrite for Binding {
@@ -44,32 +45,51 @@ impl PodWrite for Binding {
 }
 
 impl Writer {
-    pub(super) async fn bind(&'static self, binding: Binding, queued: Counted) {
+    /// None of these is bound until the volumes of all are ready.
+    pub(super) fn bind_together(&'static self, bindings: Vec<Binding>) {
         let decided = Instant::now();
-        // Boxed, because few pods need it and every task would carry its size.
-        let prepared = match binding.volumes.is_empty() {
-            true => Ok(queued),
-            false => Box::pin(self.prepare_volumes(&binding, queued)).await,
+        let bind_each = move |bindings: Vec<Binding>| {
+            for binding in bindings {
+                tokio::spawn(self.bind(binding, decided, self.backlog.count(1)));
+            }
         };
-        let cause = match prepared {
-            Err(cause) => cause,
-            Ok(queued) => match self.make_certain(&binding, &self.binding_slots, queued).await {
-                Outcome::Done => {
-                    self.api
-                        .metrics
-                        .bound(&binding.stamp.queue, binding.waited + decided.elapsed());
-                    return self.record(Notice::scheduled(binding));
-                }
-                Outcome::Overtaken => return,
-                Outcome::Failed(error) => error.to_string(),
-            },
-        };
-        let Binding { pod, node, .. } = binding;
-        if self.view.lock().waiting.contains_key(&pod.uid) {
-            tracing::warn!(pod = %pod.key, %node, cause, "cannot bind a pod");
-            let message = format!("Cannot bind to {node}: {cause}");
-            self.record(Notice::failed_scheduling(pod.clone(), message.into()));
+        if bindings.iter().all(|binding| binding.volumes.is_empty()) {
+            return bind_each(bindings);
         }
-        self.tell_engine(Event::BindFailed(pod.uid));
+        let queued = self.backlog.count(bindings.len());
+        tokio::spawn(async move {
+            match self.prepare_volumes(&bindings, queued).await {
+                // The stop may come before all are bound, so the next leader binds them.
+                Ok(()) if self.is_stopping() => {}
+                Ok(()) => bind_each(bindings),
+                Err(cause) => self.hand_back(bindings, &cause),
+            }
+        });
+    }
+
+    async fn bind(&'static self, binding: Binding, decided: Instant, queued: Counted) {
+        match self.make_certain(&binding, &self.binding_slots, queued).await {
+            Outcome::Done => {
+                self.api.metrics.bound(&binding.stamp.queue, binding.waited + decided.elapsed());
+                self.record(Notice::scheduled(binding));
+            }
+            Outcome::Overtaken => {}
+            Outcome::Failed(error) => self.hand_back(vec![binding], &error.to_string()),
+        }
+    }
+
+    fn hand_back(&self, bindings: Vec<Binding>, cause: &str) {
+        let had_volumes = bindings.iter().any(|binding| !binding.volumes.is_empty());
+        for Binding { pod, node, .. } in &bindings {
+            if self.view.lock().waiting.contains_key(&pod.uid) {
+                tracing::warn!(pod = %pod.key, %node, cause, "cannot bind a pod");
+                let message = format!("Cannot bind to {node}: {cause}");
+                self.record(Notice::failed_scheduling(pod.clone(), message.into()));
+                if had_volumes {
+                    self.pods.nominate(pod.clone(), None);
+                }
+            }
+        }
+        self.inbox.send(Input::BindsFailed(bindings.into_iter().map(|it| it.pod.uid).collect()));
     }
 }

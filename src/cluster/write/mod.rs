@@ -13,6 +13,7 @@ mod statuses;
 mod view;
 mod volumes;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -89,27 +90,35 @@ impl Writer {
                 match output {
                     // A step is dropped whole or carried out whole, so that no gang is split.
                     Output::Decisions(..) if self.is_stopping() => {}
-                    Output::Decisions(decisions, _counted) => {
-                        decisions.into_iter().for_each(|decision| self.carry_out(decision));
-                    }
+                    Output::Decisions(decisions, _counted) => self.carry_out(decisions),
                     Output::Reports(reports) => self.publish(reports),
                 }
             }
         });
     }
 
-    fn carry_out(&'static self, decision: Decision) {
-        tracing::debug!(?decision, "decided");
-        match decision {
-            Decision::Bind(binding) => {
-                self.pods.forget(&binding.pod.uid);
-                tokio::spawn(self.bind(binding, self.backlog.count(1)));
+    fn carry_out(&'static self, decisions: Vec<Decision>) {
+        let mut gangs = BTreeMap::<_, Vec<_>>::new();
+        for decision in decisions {
+            tracing::debug!(?decision, "decided");
+            match decision {
+                Decision::Bind(binding) => {
+                    self.pods.forget(&binding.pod.uid);
+                    if binding.gang {
+                        let application = binding.stamp.application.clone();
+                        let gang = (binding.pod.key.namespace.clone(), application);
+                        gangs.entry(gang).or_default().push(binding);
+                    } else {
+                        self.bind_together(vec![binding]);
+                    }
+                }
+                Decision::Wait { pod, reason, message } => self.pods.explain(pod, reason, message),
+                Decision::Nominate { pod, node } => self.pods.nominate(pod, node),
+                Decision::Evict(eviction) => drop(tokio::spawn(self.evict(eviction))),
+                Decision::WouldEvict(eviction) => self.report_dry_run(&eviction),
             }
-            Decision::Wait { pod, reason, message } => self.pods.explain(pod, reason, message),
-            Decision::Nominate { pod, node } => self.pods.nominate(pod, node),
-            Decision::Evict(eviction) => drop(tokio::spawn(self.evict(eviction))),
-            Decision::WouldEvict(eviction) => self.report_dry_run(&eviction),
         }
+        gangs.into_values().for_each(|gang| self.bind_together(gang));
     }
 
     /// Takes what the writers need from a watched object, and passes it on to the engine.

@@ -29,33 +29,39 @@ enum Progress {
 }
 
 impl Writer {
-    /// The pod leaves the backlog while it waits, so that it delays no other, and then joins it again.
+    /// While they wait, the pods leave the backlog, so that they delay no other, and are nominated
+    /// to their nodes, so that no autoscaler takes them for pods without room.
     pub(super) async fn prepare_volumes(
-        &'static self,
-        binding: &Binding,
+        &self,
+        bindings: &[Binding],
         queued: Counted,
-    ) -> Result<Counted, String> {
-        let cordon = || self.view.lock().cordons.get(&binding.node).copied();
-        let (started, was_cordoned) = (Instant::now(), cordon());
+    ) -> Result<(), String> {
+        let cordon = |binding: &Binding| self.view.lock().cordons.get(&binding.node).copied();
+        let (started, were_cordoned) =
+            (Instant::now(), Vec::from_iter(bindings.iter().map(cordon)));
         let mut made = Vec::new();
-        for action in &binding.volumes {
+        for action in bindings.iter().flat_map(|binding| &binding.volumes) {
             let version = self.write_action(action).await;
             made.push(version.map_err(|cause| format!("claim {}: {cause}", action.claim().name))?);
         }
         drop(queued);
+        for Binding { pod, node, .. } in bindings {
+            self.pods.nominate(pod.clone(), Some(node.clone()));
+        }
         loop {
             let changed = self.storage_changed.notified();
-            let unbound = self.first_unbound_claim(binding, &made)?;
-            match (cordon(), unbound) {
-                (None, _) => return Err("the node is gone".into()),
-                (Some(true), _) if was_cordoned != Some(true) => {
-                    return Err("the node has been cordoned".into());
+            for (binding, &before) in bindings.iter().zip(&were_cordoned) {
+                match cordon(binding) {
+                    None => return Err(format!("node {} is gone", binding.node)),
+                    Some(true) if before != Some(true) => {
+                        return Err(format!("node {} has been cordoned", binding.node));
+                    }
+                    _ => {}
                 }
-                (_, None) => return Ok(self.backlog.count(1)),
-                (_, Some(claim)) if started.elapsed() > LONGEST_WAIT => {
-                    return Err(format!("claim {} has no volume after ten minutes", claim.name));
-                }
-                _ => {}
+            }
+            let Some(claim) = self.first_unbound_claim(bindings, &made)? else { return Ok(()) };
+            if started.elapsed() > LONGEST_WAIT {
+                return Err(format!("claim {} has no volume after ten minutes", claim.name));
             }
             sleep(SHORTEST_LOOK).await;
             let _ = timeout(LONGEST_LOOK, changed).await;
@@ -64,15 +70,15 @@ impl Writer {
 
     fn first_unbound_claim<'a>(
         &self,
-        binding: &'a Binding,
+        bindings: &'a [Binding],
         made: &[Version],
     ) -> Result<Option<&'a Key>, String> {
         let view = self.view.lock();
-        if !view.waiting.contains_key(&binding.pod.uid) {
-            return Err("the pod no longer waits".into());
+        if let Some(gone) = bindings.iter().find(|it| !view.waiting.contains_key(&it.pod.uid)) {
+            return Err(format!("pod {} no longer waits", gone.pod.key.name));
         }
         let mut unbound = None;
-        for (action, &made) in binding.volumes.iter().zip(made) {
+        for (action, &made) in bindings.iter().flat_map(|binding| &binding.volumes).zip(made) {
             match progress(action, &view, Some(made)) {
                 Progress::Done => {}
                 Progress::Failed(cause) => {

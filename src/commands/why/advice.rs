@@ -37,6 +37,12 @@ pub fn advise(case: &Case) -> Vec<String> {
             vec![format!("Whatever set its spec.schedulingGates must remove them: {gates}.")]
         }
         (State::Placeable, _) if case.snapshot.absence.is_some() => one("Start fairq."),
+        (State::Placeable | State::Reserved, _) if claims(case).next().is_some() => vec![format!(
+            "It is bound once it has room, and its claims and those of its gang have volumes: \
+             kubectl describe pvc -n {} {}",
+            case.pod.key.namespace,
+            Vec::from_iter(claims(case)).join(" ")
+        )],
         (State::Placeable, _) => {
             one("It is bound when its turn comes. If that takes more than seconds, fairq is not \
              running, or far behind.")
@@ -52,6 +58,15 @@ pub fn advise(case: &Case) -> Vec<String> {
         )],
         (State::Bound | State::Terminating | State::Finished | State::OtherScheduler, _) => vec![],
     }
+}
+
+/// The names of the pod's PersistentVolumeClaims, those of its ephemeral volumes included.
+fn claims<'a>(case: &'a Case) -> impl Iterator<Item = String> + 'a {
+    let volumes = case.object["spec"]["volumes"].as_array().into_iter().flatten();
+    volumes.filter_map(|volume| match volume.get("ephemeral") {
+        Some(_) => Some(format!("{}-{}", case.pod.key.name, volume["name"].as_str()?)),
+        None => volume["persistentVolumeClaim"]["claimName"].as_str().map(str::to_owned),
+    })
 }
 
 fn waiting(case: &Case, reason: Reason) -> Vec<String> {

@@ -275,6 +275,7 @@ impl Engine {
             node,
             stamp,
             volumes: self.fleet.volume_actions(id),
+            gang: self.pods[id].post.part.is_some(),
             waited,
         }));
         self.binds_left = self.binds_left.saturating_sub(1);
