@@ -47,7 +47,7 @@ pub struct Ledger<'a> {
     pub pods: Vec<Entry<'a>>,
 }
 
-fn size_of(pod: &Pod) -> Size {
+pub fn size_of(pod: &Pod) -> Size {
     let mut size = exact(&pod.requests);
     size[SLOTS] = 1;
     size

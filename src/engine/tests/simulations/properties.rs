@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fairq_engine::world::{Step, World};
 use fairq_engine::*;
 
-use crate::ledger::{Entry, Ledger, State, sum};
+use crate::ledger::{Entry, Ledger, State, size_of, sum};
 use crate::scenario::*;
 
 #[derive(Clone, Debug)]
@@ -228,15 +228,6 @@ impl<'a> Watcher<'a> {
             let leaving =
                 after.held(|pod| under(pod) && pod.state == State::Leaving && !overstays(pod));
             let staying = after.held(|pod| under(pod) && pod.state == State::Running);
-            let is_nominated = |pod: &&Entry| {
-                let now = |it: &Decision| matches!(it, Decision::Nominate { pod: it, node: Some(_) } if it.uid == *pod.uid);
-                let nominated = stored(pod).is_some_and(|it| it.nominated_node.is_some())
-                    || step.decisions.iter().any(now);
-                nominated
-                    && pod.node.is_none()
-                    && self.scenario.is_under(&pod.job.queue, &team.name)
-            };
-            let promised = sum(after.pods.iter().filter(is_nominated).map(|pod| pod.size));
             // What its own pods take from each other may have gone later.
             let internal = evictions(step)
                 .filter(|it| self.scenario.is_under(&it.preemptor_queue, &team.name));
@@ -244,9 +235,10 @@ impl<'a> Watcher<'a> {
                 .filter_map(|it| before.pod(&it.pod.uid))
                 .filter(|it| under(it))
                 .map(|it| it.size));
+            let promised = self.promised(world, after, &team.name, pool);
             let over = |at: usize| {
-                let using = staying[at].max(allocated[at] - leaving[at]) + promised[at];
-                using + internal[at] + last[at] > share[at]
+                let kept = staying[at].max(allocated[at] - leaving[at]) + promised[at];
+                kept + internal[at] + last[at] > share[at]
             };
             (0..SLOTS + usize::from(slots_matter)).any(over)
         };
@@ -266,6 +258,31 @@ impl<'a> Watcher<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The room that is being freed for a queue's nominated pods, or kept after a failed binding. It counts
+    /// towards the queue's share.
+    fn promised(&self, world: &World, after: &Ledger, queue: &str, pool: usize) -> Size {
+        let nominated_node = |pod: &Entry| {
+            let latest = self.in_flight.iter().rev().find_map(|(_, decision)| match decision {
+                Decision::Nominate { pod: named, node } if named.uid == *pod.uid => Some(node),
+                _ => None,
+            });
+            latest.unwrap_or(&world.pod(pod.uid)?.nominated_node).clone()
+        };
+        let may_be_retried =
+            |pod: &Entry| pod.job.gang.is_some() && world.now() < self.retries_until;
+        let is_promised = |pod: &&Entry| {
+            pod.state == State::Waiting
+                && self.scenario.is_under(&pod.job.queue, queue)
+                && nominated_node(pod)
+                    .map_or(may_be_retried(pod), |node| self.scenario.machine(&node).pool == pool)
+        };
+        sum(after.pods.iter().filter(is_promised).flat_map(|pod| {
+            let absent = pod.job.gang.filter(|_| pod.is_driver).unwrap_or(0);
+            let worker = size_of(&pod.job.template("worker", pod.job.size));
+            std::iter::repeat_n(worker, absent).chain([pod.size])
+        }))
     }
 
     fn check_debts(&mut self, world: &World, after: &Ledger, step: &Step) -> Verdict {
