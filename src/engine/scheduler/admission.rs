@@ -51,7 +51,7 @@ impl Engine {
     }
 
     /// A Job that runs its pods one after another has begun, though none of them runs at this moment.
-    fn is_between_pods(&self, app: &App) -> bool {
+    pub(super) fn is_between_pods(&self, app: &App) -> bool {
         let queue = &self.tree.queues[self.users[app.user].queue].name;
         let done = self.families[app.family].succeeded.iter().map(|(success, _)| success);
         let mut done_here =

@@ -124,13 +124,18 @@ impl Engine {
                     .map(|(_, tally)| tally)
             };
             let short = part.min - tallies().map(|tally| tally.running).sum::<i32>();
-            let any_done = short > 0 && !self.families[app.family].succeeded.is_empty();
-            let members = short
-                - if any_done {
-                    self.succeeded(app, &part.name, self.waiting_owner(app, &part.name))
-                } else {
-                    0
-                };
+            let members = match short > 0 && !self.families[app.family].succeeded.is_empty() {
+                false => short,
+                true if tallies()
+                    .all(|tally| tally.waiting + tally.reserved + tally.phantoms == 0)
+                    && self.is_under_way(app) =>
+                {
+                    short - self.successes(app, &part.name, |_| true)
+                }
+                true => {
+                    short - self.succeeded(app, &part.name, self.waiting_owner(app, &part.name))
+                }
+            };
             let (phantoms, reserved) = (
                 tallies().map(|tally| tally.phantoms).sum(),
                 tallies().map(|tally| tally.reserved).sum(),
@@ -157,18 +162,22 @@ impl Engine {
         }
     }
 
-    /// Successes count for pods of the same owner. Pods with none have only a running application to tell
-    /// today's run from yesterday's.
+    /// Whether its workers have begun. From then on, a part that has finished is not waited for, whoever owned it.
+    fn is_under_way(&self, app: &App) -> bool {
+        app.tally.running > app.drivers || self.is_between_pods(app)
+    }
+
+    /// Successes count for pods of the same owner. Pods with none have only running workers to tell today's run
+    /// from yesterday's.
     fn succeeded(&self, app: &App, name: &PartName, owner: Option<&Name>) -> i32 {
-        let counts = |success: &Success| {
-            success.part.as_ref() == Some(name)
-                && success.owner.as_ref() == owner
-                && (owner.is_some() || app.tally.running > 0)
-        };
-        self.families[app.family]
-            .succeeded
-            .iter()
-            .filter(|(success, _)| counts(success))
+        self.successes(app, name, |success| {
+            success.owner.as_ref() == owner && (owner.is_some() || app.tally.running > app.drivers)
+        })
+    }
+
+    fn successes(&self, app: &App, name: &PartName, counts: impl Fn(&Success) -> bool) -> i32 {
+        let all = self.families[app.family].succeeded.iter();
+        all.filter(|(success, _)| success.part.as_ref() == Some(name) && counts(success))
             .map(|(_, count)| count)
             .sum()
     }

@@ -6,6 +6,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
 use super::Engine;
 use super::caps::Counting;
 use super::gangs::Unit;
@@ -176,12 +178,13 @@ impl Engine {
             return self.sweep_phantoms();
         }
         let mut line = Line::new(self, self.waiting_users.iter().copied(), false);
+        let mut seatless = FxHashSet::default();
         while let Some(turn) = line.head(self) {
             let (key, group) = (HoldKey::Nodes(turn.track), &self.groups[turn.group]);
             let wants_room = group.demand > 0
                 && group.verdict.of(0).is_some_and(|why| why.reason == Reason::Unschedulable);
             match wants_room.then(|| line.unit(self, turn.group)).flatten() {
-                Some(unit) if self.consider_hold(key, turn.track, &unit) => {
+                Some(unit) if self.consider_hold(key, turn.track, &unit, &mut seatless) => {
                     line.close_track(turn.track);
                 }
                 _ => line.pass_over(self, turn),
@@ -194,7 +197,7 @@ impl Engine {
             let track =
                 record.pools.iter().next().map(|pool| Track { pool, kind: record.order.kind });
             if let Some((track, unit)) = track.zip(line.unit(self, group)) {
-                self.consider_hold(HoldKey::Cap(party), track, &unit);
+                self.consider_hold(HoldKey::Cap(party), track, &unit, &mut seatless);
             }
         }
         self.sweep_phantoms();
@@ -272,7 +275,13 @@ impl Engine {
     }
 
     /// Starts the unit's clock, and makes the hold when it has run out. False if it may have none, or no nodes would ever do.
-    fn consider_hold(&mut self, key: HoldKey, track: Track, unit: &Unit) -> bool {
+    fn consider_hold(
+        &mut self,
+        key: HoldKey,
+        track: Track,
+        unit: &Unit,
+        seatless: &mut FxHashSet<ClassId>,
+    ) -> bool {
         let Some(front) =
             self.groups[unit.front].first().filter(|_| self.may_hold(key, unit, track.pool))
         else {
@@ -289,11 +298,16 @@ impl Engine {
         {
             return true;
         }
+        let class = (!unit.is_gang).then_some(self.groups[unit.front].key.class);
         let seats = match key {
+            HoldKey::Nodes(_) if class.is_some_and(|class| seatless.contains(&class)) => None,
             HoldKey::Nodes(_) => self.choose_seats(unit, track.pool),
             HoldKey::Cap(_) => Some(Vec::new()),
         };
-        let Some(seats) = seats else { return false };
+        let Some(seats) = seats else {
+            seatless.extend(class);
+            return false;
+        };
         let tagged = |pod: PodId| (pod, self.pods[pod].seniority.serial);
         let seats = seats.into_iter().map(|(pod, node)| (tagged(pod), node)).collect();
         let mut hold = Hold {
@@ -354,8 +368,7 @@ impl Engine {
             PodRecord { state: State::Leaving(_), .. } => true,
             // Its own driver stays for as long as it waits.
             PodRecord { state: State::Bound(_), post, .. } if post.app.is_some() => {
-                let waits_for_it = post.app == app && self.is_indispensable(other);
-                !self.fleet.footprint(other).daemon && !waits_for_it
+                !(post.app == app && self.is_indispensable(other))
             }
             _ => false,
         };

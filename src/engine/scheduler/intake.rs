@@ -57,6 +57,7 @@ impl Engine {
             }
             self.dirty.rooms.retain(|(app, ..)| !self.families[id].apps.contains(app));
             self.families[id].object = object;
+            self.dirty.pods.extend(&self.families[id].pods);
             for app in self.families[id].apps.clone() {
                 // Its requests may be others now, so what was held for them is worked out afresh.
                 self.release_reservations_of(app);
@@ -64,10 +65,12 @@ impl Engine {
                 self.touch_app(app);
                 self.drop_phantoms(app);
             }
-            self.dirty.pods.extend(&self.families[id].pods);
             self.pace.note_change();
         }
-        self.drop_family_if_unused(id);
+        // Its phantoms may have been all that was left of it.
+        if self.families.get(id).is_some() {
+            self.drop_family_if_unused(id);
+        }
     }
 
     fn set_pod_group(&mut self, key: Key, min_member: Option<u32>) {
@@ -117,8 +120,16 @@ impl Engine {
 
     fn spare(&mut self, uid: &Name, by_budget: bool) {
         let Some(&id) = self.pod_ids.get(uid) else { return };
+        let was_counted = self.pods[id].history_mut().evicted_until.take().is_some();
+        let covering = self.budgets_over(id).next().map(|(name, _)| name.clone());
+        let budgets = self.budgets.get_mut(&self.pods[id].key.namespace);
+        // The budget was not spent after all, and the API server has no change of it to tell.
+        if let Some(budget) =
+            covering.zip(budgets).and_then(|(name, budgets)| budgets.get_mut(&name))
+        {
+            budget.disruptions_allowed += u32::from(was_counted && !by_budget);
+        }
         let history = self.pods[id].history_mut();
-        history.evicted_until = None;
         history.spared_until =
             Some(self.now + FIRST_REFUSAL_RESPITE * (1 << history.refusals.min(4)));
         history.refusals += 1;
@@ -154,7 +165,10 @@ impl Engine {
 
         let record = &mut self.pods[id];
         if facts.node.is_some() {
-            record.unconfirmed = false;
+            // It can be a victim now, which matters only where someone is starved or outranks it.
+            if std::mem::take(&mut record.unconfirmed) && !self.waiting_users.is_empty() {
+                self.pace.note_detail();
+            }
             facts.started = facts.started.or(record.facts.started);
         } else if record.facts.node.is_some() {
             // This is from before the binding.
@@ -213,9 +227,9 @@ impl Engine {
             labels: pod.labels,
             requests,
             constraints: pod.constraints,
-            daemon: pod
-                .owner
-                .is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "Node"),
+            // A tenant can write any owner, so no pod of fairq's own gets a daemon's standing.
+            daemon: !pod.ours
+                && pod.owner.is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "Node"),
             terminating: pod.deleted.is_some(),
             locality: old.map(|old| old.locality.clone()).unwrap_or_default(),
             locality_required: old.is_some_and(|old| old.locality_required),

@@ -40,6 +40,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::holds::{Hold, HoldKey, Imposed};
 use self::pace::Pace;
 use self::pools::Pools;
+use self::preemption::Searches;
 use self::reservations::Reservation;
 use self::settle::{Dirty, Timer};
 use self::starvation::Hunger;
@@ -104,6 +105,9 @@ pub struct Engine {
     dirty: Dirty,
     timers: BTreeSet<(Time, Timer)>,
     pace: Pace,
+    searches: Searches,
+    /// What the nodes had free between them, when first asked since room last came free.
+    free_in_all: Option<Resources>,
     /// The states to go back to if the trial in progress fails.
     trail: Vec<(PodId, State)>,
     decisions: Vec<Decision>,
@@ -150,6 +154,8 @@ impl Engine {
             dirty: Dirty::default(),
             timers: BTreeSet::new(),
             pace: Pace::default(),
+            searches: Searches::default(),
+            free_in_all: None,
             trail: Vec::new(),
             decisions: Vec::new(),
             binds_left: 0,

@@ -22,6 +22,7 @@ impl Engine {
                 self.bind_reservations();
             }
             self.replace_phantoms();
+            self.free_in_all = None;
             let (relieved, mut users) =
                 (take(&mut self.dirty.relieved), take(&mut self.dirty.awake));
             if relieved {
@@ -140,21 +141,19 @@ impl Engine {
     }
 
     /// False only if the nodes do not have this much free between them.
-    pub(super) fn cluster_has_free(&self, size: &Resources) -> bool {
+    pub(super) fn cluster_has_free(&mut self, size: &Resources) -> bool {
         let root = &self.accounts[self.tree.queues[self.tree.root].party];
-        let mut free = self.pools.total.clone();
-        root.pools.iter().for_each(|pool| free -= &pool.held);
-        // The sum misleads where a node is overcommitted, as it is while a reservation waits for victims.
-        size.fits_in(&free)
-            || size.fits_in(
-                &self
-                    .pools
-                    .nodes_in(PoolSet::ALL)
-                    .flat_map(|(node, _)| {
-                        self.fleet.free(node).iter().filter(|&(_, amount)| amount > 0)
-                    })
-                    .collect(),
-            )
+        let mut unheld = self.pools.total.clone();
+        root.pools.iter().for_each(|pool| unheld -= &pool.held);
+        // That misleads where a node is overcommitted, as it is while a reservation waits for victims.
+        let on_nodes = || {
+            let free = self
+                .pools
+                .nodes_in(PoolSet::ALL)
+                .flat_map(|(node, _)| self.fleet.free(node).iter());
+            free.filter(|&(_, amount)| amount > 0).collect()
+        };
+        size.fits_in(&unheld) || size.fits_in(self.free_in_all.get_or_insert_with(on_nodes))
     }
 
     /// Reserves free room for a pod, as a trial.

@@ -259,7 +259,9 @@ impl Engine {
             pods.dedup();
             let (together, absent) = match self.gang(app, Reach::Any) {
                 Gang::None => (1, Vec::new()),
-                Gang::Ready { unit, .. } => (pods.len(), unit.absent),
+                Gang::Ready { unit, .. } if unit.size.fits_in(&self.pools.total) => {
+                    (pods.len(), unit.absent)
+                }
                 _ => (pods.len(), Vec::new()),
             };
             for members in pods.chunks(together) {

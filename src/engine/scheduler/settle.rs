@@ -58,6 +58,7 @@ pub enum Timer {
 
 impl Engine {
     pub(super) fn settle(&mut self) {
+        self.free_in_all = None;
         self.fire_timers();
         let tree_changed = self.tree.has_changes();
         if tree_changed {
@@ -337,9 +338,12 @@ impl Engine {
 
     fn follow(&mut self, id: FamilyId, lead: Lead) {
         let family = &mut self.families[id];
-        if family.lead.as_ref().is_none_or(|old| old.driver <= lead.driver && **old != lead) {
+        let old = family.lead.as_deref();
+        if old.is_none_or(|old| old.driver <= lead.driver && *old != lead) {
+            if old.is_none_or(|old| (&old.queue, &old.user) != (&lead.queue, &lead.user)) {
+                self.dirty.pods.extend(&family.pods);
+            }
             family.lead = Some(Box::new(lead));
-            self.dirty.pods.extend(&family.pods);
         }
     }
 

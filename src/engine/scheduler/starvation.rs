@@ -34,7 +34,17 @@ impl Engine {
         // Room that is promised has not been had yet.
         let promised: rustc_hash::FxHashSet<_> = self.promised_to().collect();
 
+        // With steady arrivals some pod always waits. Nobody has been starved for longer than their oldest has.
+        let mut oldest: FxHashMap<QueueId, Time> = FxHashMap::default();
+        for (id, queue) in self.tree.queues.iter() {
+            let Some(created) = queue.oldest_pending else { continue };
+            for id in std::iter::successors(Some(id), |&id| self.tree.queues[id].parent) {
+                oldest.entry(id).and_modify(|time| *time = created.min(*time)).or_insert(created);
+            }
+        }
+
         for (party, account) in self.accounts.iter_mut() {
+            let oldest = oldest.get(&account.queue).copied().unwrap_or(Time(i64::MIN));
             let queue = &mut self.tree.queues[account.queue];
             let inherited = if account.user.is_none() {
                 std::mem::take(&mut queue.inherited_starvation)
@@ -47,8 +57,11 @@ impl Engine {
                     promised.contains(&(party, account.pool)),
                 );
                 let clock = |since: Option<Time>, inherited: Option<Time>, runs: bool| {
-                    let since =
-                        since.into_iter().chain(inherited).min().map(|time| time.min(self.now));
+                    let since = since
+                        .into_iter()
+                        .chain(inherited)
+                        .min()
+                        .map(|time| time.max(oldest).min(self.now));
                     if runs { since.or(Some(self.now)) } else { since.filter(|_| promised) }
                 };
                 account.starved = Starvation {
@@ -147,7 +160,7 @@ impl Engine {
             let disabled = self.config.preemption != PreemptionMode::On
                 || !policy.enabled
                 || group.key.never_preempts;
-            let futile = group.futile.map(|(reason, _)| reason);
+            let futile = group.futile.map(|futile| futile.reason);
             Some((
                 hunger.party,
                 if disabled {

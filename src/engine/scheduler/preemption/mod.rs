@@ -27,11 +27,25 @@ use crate::*;
 /// How many pods and nodes one round may look at in vain before it lets other work through.
 const FUTILE_WORK_PER_ROUND: usize = 200_000;
 
-/// A search that failed is not repeated for this long, for each pod or node that it looked at.
+/// Searches that failed are not repeated for this long, for each pod or node that they looked at.
 const RESPITE_PER_WORK: Duration = Duration::from_micros(100);
+
+/// A search that failed is made once in each series. All are retried together, or they would keep waking each other.
+#[derive(Clone, Default)]
+pub struct Searches {
+    series: u64,
+    /// When the next series may begin.
+    respite_ends: Time,
+    /// The last round ran out of work, and the series goes on.
+    unfinished: bool,
+}
 
 #[derive(Default)]
 struct Round {
+    /// Whether a search was left for the next series.
+    postponed: bool,
+    /// When a pod that may not be evicted yet may be.
+    next_chance: Option<Time>,
     /// In each pool: of all that are over their share, or of one user.
     candidates: FxHashMap<(PoolId, Option<UserId>), Candidates>,
     /// Evictions planned under each disruption budget.
@@ -67,6 +81,9 @@ impl Engine {
         if users.is_empty() && self.reservations.len() == 0 {
             return;
         }
+        let resumed = std::mem::take(&mut self.searches.unfinished);
+        let begins_series = !resumed && self.now >= self.searches.respite_ends;
+        self.searches.series += u64::from(begins_series);
         let lifted = self.lift_leaving(EXIT_SLACK);
         let before = self.reservations.len();
         let delayed = self.drop_hopeless_reservations();
@@ -82,8 +99,19 @@ impl Engine {
         } else if !self.serve(Line::new(self, users, false), |engine, unit, pool| {
             engine.offer(unit, pool, &mut round)
         }) {
+            self.searches.unfinished = true;
             self.pace.note_detail();
         }
+        if begins_series || resumed {
+            // In whole tenths of a second, so that on a small cluster every review tries again.
+            let tenths = (RESPITE_PER_WORK * round.futile_work as u32).as_millis() as u64 / 100;
+            self.searches.respite_ends =
+                self.searches.respite_ends.max(self.now) + Duration::from_millis(tenths * 100);
+        }
+        if round.postponed && !begins_series && !resumed {
+            self.pace.review_after(self.searches.respite_ends);
+        }
+        round.next_chance.into_iter().for_each(|time| self.pace.review_after(time));
         if self.config.preemption == PreemptionMode::DryRun {
             let evictions: Vec<_> =
                 round.plans.iter().flat_map(|(unit, plan)| self.evictions(unit, plan)).collect();
@@ -228,8 +256,10 @@ impl Engine {
             self.pace.review_now();
             return Outcome::Passed;
         }
-        if let Some((_, retry_at)) = front.futile.filter(|&(_, retry_at)| retry_at > self.now) {
-            self.pace.review_after(retry_at);
+        let searched = front.futile.filter(|futile| futile.series == self.searches.series);
+        let mut searched = searched.map(|futile| futile.pools).unwrap_or_default();
+        if searched.contains(pool) {
+            round.postponed = true;
             return Outcome::Passed;
         }
         if round.futile_work > FUTILE_WORK_PER_ROUND {
@@ -251,11 +281,9 @@ impl Engine {
                     () if round.met_budget => StarvedReason::DisruptionBudget,
                     () => StarvedReason::NoVictims,
                 };
-                // In whole tenths of a second, so that on a small cluster every review tries again.
-                let respite = Duration::from_millis(
-                    (RESPITE_PER_WORK * round.work as u32).as_millis() as u64 / 100 * 100,
-                );
-                self.groups[unit.front].futile = Some((reason, self.now + respite));
+                searched.insert(pool);
+                self.groups[unit.front].futile =
+                    Some(Futile { reason, series: self.searches.series, pools: searched });
                 Outcome::Passed
             }
         }

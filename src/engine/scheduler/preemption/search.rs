@@ -79,6 +79,10 @@ impl Engine {
         if !complete {
             self.roll_back(start);
             plan.victims.iter().for_each(|victim| victim.refund(round));
+            // The cheap victims that its first members took are to be had again.
+            if !plan.victims.is_empty() {
+                round.candidates.values_mut().for_each(|candidates| candidates.resume.clear());
+            }
             return None;
         }
         if unit.is_gang || plan.victims.len() > 1 {

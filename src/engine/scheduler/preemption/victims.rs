@@ -213,7 +213,7 @@ impl Engine {
 
     /// A budget for each pod that one covers. `None` if any of the pods may not be evicted now.
     fn budgets_to_spend(
-        &mut self,
+        &self,
         pods: &[(PodId, NodeId)],
         round: &mut Round,
     ) -> Option<SmallVec<[Key; 1]>> {
@@ -225,23 +225,15 @@ impl Engine {
             let safe_until = spared_until.max(pod.started() + policy.min_runtime);
             if safe_until > self.now && (spared_until > self.now || !policy.min_runtime.is_zero()) {
                 round.met_budget |= self.dirty.spared.contains(&id);
-                self.pace.review_at(safe_until);
+                round.next_chance =
+                    Some(round.next_chance.map_or(safe_until, |other| other.min(safe_until)));
                 return None;
             }
-            // A DaemonSet would only put it back, and one that is not seen bound yet has nothing to be evicted from.
-            let footprint = self.fleet.footprint(id);
-            if footprint.daemon || pod.unconfirmed {
+            // One that is not seen bound yet has nothing to be evicted from.
+            if pod.unconfirmed {
                 return None;
             }
-            let budgets = self
-                .budgets
-                .get(&pod.key.namespace)
-                .filter(|_| pod.facts.running)
-                .into_iter()
-                .flatten();
-            let mut covering = budgets.filter(|(_, budget)| {
-                budget.selector.as_ref().is_some_and(|it| it.matches(footprint.labels))
-            });
+            let mut covering = self.budgets_over(id);
             let Some((name, budget)) = covering.next() else { continue };
             let key = Key::new(pod.key.namespace.clone(), name.clone());
             let planned = round.spent.get(&key).unwrap_or(&0)
@@ -254,6 +246,22 @@ impl Engine {
             keys.push(key);
         }
         Some(keys)
+    }
+
+    pub(in crate::scheduler) fn budgets_over(
+        &self,
+        id: PodId,
+    ) -> impl Iterator<Item = (&Name, &Budget)> + use<'_> {
+        let pod = &self.pods[id];
+        let budgets = self
+            .budgets
+            .get(&pod.key.namespace)
+            .filter(|_| pod.facts.running)
+            .into_iter()
+            .flatten();
+        budgets.filter(move |(_, budget)| {
+            budget.selector.as_ref().is_some_and(|it| it.matches(self.fleet.footprint(id).labels))
+        })
     }
 
     pub(super) fn evict_in_trial(&mut self, victim: &Victim, round: &mut Round) {

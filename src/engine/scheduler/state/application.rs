@@ -212,8 +212,15 @@ pub struct Group {
     /// How many of its pods were demand at the last computation of shares.
     pub demand: u32,
     pub verdict: Verdict,
-    /// Why the last search for victims failed, and when the next may be made.
-    pub futile: Option<(StarvedReason, Time)>,
+    pub futile: Option<Futile>,
+}
+
+/// Why the last search for victims failed, and in which pools and series of searches.
+#[derive(Clone, Copy, Debug)]
+pub struct Futile {
+    pub reason: StarvedReason,
+    pub pools: PoolSet,
+    pub series: u64,
 }
 
 impl Group {

@@ -114,3 +114,41 @@ fn a_running_gang_that_lost_a_member_goes_before_a_higher_priority() {
     c.wait(5);
     assert_eq!(c.running(["gang", "urgent"]), [3, 0]);
 }
+
+#[test]
+fn an_application_may_be_deleted_together_with_its_driver() {
+    let mut c = with_driver_and_workers(&[6], 3);
+    c.add([pods("driver", 1).request("job", "driver")]);
+    let driver = c.world.pods().map(|(uid, _)| uid.clone()).next().unwrap();
+    let (mut engine, now) = (c.world.engine().clone(), c.world.now());
+    engine.apply(Event::Pod(driver, None), now);
+    engine.apply(Event::Application(Key::new("team", "job"), None), now);
+    engine.observe(now);
+    assert_eq!((engine.audit(), engine.application_reports(false)), (Ok(()), Vec::new()));
+}
+
+#[test]
+fn a_request_that_has_finished_does_not_strand_another_owners_pods() {
+    let mut c = Cluster::of(&[8]);
+    let requests = vec![request("prep", Role::Worker, 1, 1), request("train", Role::Worker, 2, 1)];
+    c.application("job", Application { requests, ..Application::default() });
+    let part =
+        |name: &str, count: usize| pods(name, count).request("job", name).owner("Job", name, name);
+    c.add([part("prep", 1), part("train", 2)]);
+    c.finish("prep", 1);
+    c.finish("train", 2);
+    c.add([part("train", 1)]);
+    assert_eq!(c.running(["train"]), [1]);
+}
+
+#[test]
+fn yesterdays_bare_workers_do_not_cancel_todays_held_room() {
+    let mut c = with_driver_and_workers(&[6], 2);
+    for _ in 0..2 {
+        c.add([pods("driver", 1).request("job", "driver")]);
+        assert_eq!(c.allocated("default"), 3);
+        c.add([pods("worker", 2).app("job")]);
+        c.finish("worker", 2);
+        c.finish("driver", 1);
+    }
+}

@@ -262,3 +262,62 @@ fn held_room_is_taken_before_any_pod() {
     c.wait(305);
     assert_eq!((c.running(["blue", "young"]), c.evictions().count()), ([2, 2], 0));
 }
+
+#[test]
+fn a_forged_owner_protects_nobody() {
+    for kind in ["Node", "DaemonSet"] {
+        let mut c = contest(Config::default(), |_| {}, pods("a", 8).owner(kind, "n0", "1"));
+        c.wait(310);
+        assert_eq!(c.running(["a", "b"]), [4, 4]);
+    }
+}
+
+#[test]
+fn a_refusal_gives_back_what_it_took_from_a_budget() {
+    let budget = Budget { selector: Some(Selector::default()), disruptions_allowed: 1 };
+    let mut c = plain(|c| c.world.apply(Event::Budget(Key::new("team", "guard"), Some(budget))));
+    c.world.knobs.failing_evictions = 1;
+    c.wait(310);
+    assert_eq!(c.running(["b"]), [1]);
+}
+
+#[test]
+fn a_gang_that_finds_no_room_leaves_the_cheapest_victim_to_the_next_pod() {
+    let mut c = Cluster::of(&[1, 1, 1, 1]);
+    c.add([pods("other", 1).namespace("red"), pods("old", 2).gang(2)]);
+    c.add([pods("young", 1)]);
+    c.add([pods("hopeless", 4).gang(4).priority(10), pods("urgent", 1).priority(5)]);
+    assert_eq!(c.evicted(["old", "young"]), [0, 1]);
+}
+
+#[test]
+fn searches_that_fail_do_not_keep_waking_each_other() {
+    let mut c = Cluster::of(&[200; 3]);
+    c.queue("default", |spec| spec.preemption.min_runtime = Some(seconds(LONG)));
+    c.add([pods("young", 600)]);
+    for number in 0..8 {
+        let queue = format!("q{number}");
+        c.queues(&[&queue]);
+        c.add([pods("starved", 1).app(&queue).queue(&queue)]);
+    }
+    c.wait(400);
+    let next = c.world.engine().next_deadline().unwrap();
+    assert!(next.since(c.world.now()) > seconds(60), "{next:?}");
+}
+
+#[test]
+fn a_queue_whose_pods_never_wait_long_is_not_starved_for_long() {
+    let mut c = Cluster::of(&[8]);
+    c.queues(&["a", "b"]);
+    c.queue("b", |spec| spec.terms.weight = Some(9.0));
+    c.add([pods("a", 6).queue("a"), pods("b", 2).queue("b")]);
+    c.add([pods("b", 1).queue("b")]);
+    for _ in 0..20 {
+        c.add([pods("b", 1).queue("b")]);
+        c.finish("b", 1);
+        c.wait(30);
+    }
+    assert_eq!(c.evictions().count(), 0);
+    c.wait(300);
+    assert_eq!(c.evicted(["a"]), [1]);
+}
