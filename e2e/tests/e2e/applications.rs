@@ -245,8 +245,9 @@ fn pod_groups_are_honoured_when_their_crd_is_installed_later() {
 
 /// Stands in for an autoscaler: adds nodes of 4 CPUs until the Unschedulable pods would fit.
 fn scale_up(c: &Cluster, group: &str) {
-    let needed = c.reasons(group).get("Unschedulable").copied().unwrap_or(0);
+    // In this order, so that a pod that is bound between the two reads is not counted twice.
     let busy = c.list(PODS).iter().filter_map(node_of).count();
+    let needed = c.reasons(group).get("Unschedulable").copied().unwrap_or(0);
     c.nodes((needed + busy).saturating_sub(c.list(NODES).len())).cpu(4).create();
 }
 
