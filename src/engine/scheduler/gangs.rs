@@ -355,10 +355,13 @@ impl Engine {
 
     /// False if the nodes are too small for this many of its pods, though their sum may be large enough.
     fn nodes_could_seat(&self, group: &Group, count: u32) -> bool {
-        let mut lacking = Amount::from(count);
-        count == 1
-            || group.pools.is_empty()
-            || self.pools.nodes_in(group.pools).any(|(_, allocatable)| {
+        if count == 1 || group.pools.is_empty() {
+            return true;
+        }
+        let (user, mut lacking) = (self.party_of(group.key.app), Amount::from(count));
+        let pools = self.pools_within_caps(user, group.pools, &group.size, Counting::Nobody);
+        self.pools.nodes_in(pools).filter(|&(node, _)| self.pools.counts(node)).any(
+            |(_, allocatable)| {
                 lacking -= group
                     .size
                     .iter()
@@ -366,7 +369,8 @@ impl Engine {
                     .min()
                     .unwrap_or(0);
                 lacking <= 0
-            })
+            },
+        )
     }
 
     /// Room for absent workers has been sought for long enough, so the driver may go and ask for real ones.

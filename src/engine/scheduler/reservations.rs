@@ -165,7 +165,18 @@ impl Engine {
             .filter(|(_, reservation)| reservation.retry_at > Some(self.now));
         let pausing: BTreeSet<AppId> = pausing.map(|(_, reservation)| reservation.app).collect();
         due.retain(|&id| !pausing.contains(&self.reservations[id].app));
-        let (ready, rest) = self.retry_reservations(due);
+        let (mut ready, rest) = self.retry_reservations(due);
+        // Pods that were reserved one by one may since have become all that is left of their gang.
+        let delayed = rest
+            .iter()
+            .filter(|&&id| self.reserves_members(id))
+            .map(|&id| self.reservations[id].app);
+        let delayed: BTreeSet<AppId> =
+            delayed.filter(|&app| self.apps[app].tally.running <= self.apps[app].drivers).collect();
+        ready.retain(|&id| {
+            let Reservation { app, retry_at, .. } = self.reservations[id];
+            retry_at.is_some() || !delayed.contains(&app)
+        });
         for id in ready {
             let Reservation { app, seats, .. } = self.reservations.remove(id);
             let members: Vec<PodId> = seats.into_iter().map(|(pod, _)| pod).collect();
