@@ -68,9 +68,12 @@ impl Engine {
                 (within_guarantee || account.fits_share(&size), account.ratio(size.kind()));
             let starved = has_waited(account.starved.below_fair_share, policy.fair_share_after)
                 && ratio < policy.threshold;
+            // What such a gang would hold in the other pools uses up the guarantee that its share here rests on.
+            let outgrows_floor =
+                !account.owed.floor.is_empty() && !size.fits_in(self.pools.size(pool));
             let reason = if guaranteed && within {
                 EvictionReason::Guarantee
-            } else if starved && (within || account.is_shut_out(size.kind())) {
+            } else if starved && (within || account.is_shut_out(size.kind()) && !outgrows_floor) {
                 EvictionReason::FairShare
             } else {
                 continue;

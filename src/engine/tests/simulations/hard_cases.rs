@@ -131,3 +131,13 @@ fn a_gang_that_the_nodes_could_never_seat_takes_no_place_among_the_applications(
     let queue = Team { max_applications: Some(1), ..team("a") };
     assert_eq!(check(&cluster(&[node(8), node(11)], &[queue], &jobs)).bindings, 1);
 }
+
+#[test]
+fn a_gang_across_pools_does_not_evict_on_a_guarantee_that_it_would_use_up_elsewhere() {
+    let queues = ["a", "b"].map(|name| Team { guaranteed: units(CPU, 9), ..team(name) });
+    let jobs = [
+        Job { driver: Some(cores(2)), pool: Some(1), ..job("a", 0, 2, cores(2)) },
+        Job { driver: Some(cores(1)), gang: Some(3), ..job("b", 0, 3, cores(4)) },
+    ];
+    check(&cluster(&[Machine { pool: 1, ..node(6) }, node(4), node(8)], &queues, &jobs));
+}
