@@ -11,7 +11,9 @@ type Shelf<K, V> = BTreeMap<(Amount, K), V>;
 /// By storage class, by a label that a node must have, and by size. What needs no one label is under the
 /// empty key and value.
 #[derive(Clone)]
-pub(super) struct Shelves<K, V>(FxHashMap<Name, BTreeMap<Name, FxHashMap<Name, Shelf<K, V>>>>);
+pub(super) struct Shelves<K, V>(FxHashMap<Name, ByLabel<K, V>>);
+
+type ByLabel<K, V> = BTreeMap<Name, FxHashMap<Name, Shelf<K, V>>>;
 
 impl<K, V> Default for Shelves<K, V> {
     fn default() -> Self {
