@@ -93,7 +93,7 @@ pub struct Engine {
     expected: BTreeSet<PodId>,
     reservations: Slab<ReservationId, Reservation>,
     holds: BTreeMap<HoldKey, Hold>,
-    /// Empty except while the line is being served.
+    /// Empty between steps.
     imposed: Imposed,
     /// Phantoms that may have no use any more.
     spare_phantoms: Vec<PodId>,

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::gangs::Need;
+use super::holds::Imposed;
 use super::identity::Claims;
 use super::settle::Timer;
 use super::state::*;
@@ -155,6 +156,16 @@ impl Engine {
 
     /// Finds the room that `see_to_held_room` asked for, once the caps are known.
     pub(super) fn restore_held_room(&mut self) {
+        if self.dirty.rooms.is_empty() {
+            return;
+        }
+        // An earlier leader's nominations say where their room is, so this must go around them.
+        let seats = self.dirty.nominated.iter().filter_map(|&id| {
+            let pod = self.pods.get(id).filter(|pod| pod.state == State::Waiting)?;
+            Some((id, self.fleet.node_id(pod.facts.expected_node.as_ref()?)))
+        });
+        let seats = seats.collect();
+        self.impose(Imposed { seats, under_caps: Vec::new() });
         for (app, driver, absent) in std::mem::take(&mut self.dirty.rooms) {
             let Some(&driver) =
                 self.pod_ids.get(&driver).filter(|&&pod| self.pods[pod].post.app == Some(app))
@@ -177,6 +188,8 @@ impl Engine {
                 self.roll_back(start);
             }
         }
+        self.lift_imposed();
+        self.free_in_all = None;
         self.sweep_phantoms();
     }
 }

@@ -141,3 +141,8 @@ fn a_gang_across_pools_does_not_evict_on_a_guarantee_that_it_would_use_up_elsewh
     ];
     check(&cluster(&[Machine { pool: 1, ..node(6) }, node(4), node(8)], &queues, &jobs));
 }
+
+#[test]
+fn after_a_restart_room_for_absent_workers_is_not_taken_from_a_nominated_gang() {
+    check(&crate::random::scenario(60523, Ending::InTime));
+}

@@ -275,13 +275,15 @@ impl<'a> Watcher<'a> {
         let is_promised = |pod: &&Entry| {
             pod.state == State::Waiting
                 && self.scenario.is_under(&pod.job.queue, queue)
-                && nominated_node(pod)
-                    .map_or(may_be_retried(pod), |node| self.scenario.machine(&node).pool == pool)
+                && (nominated_node(pod).is_some() || may_be_retried(pod))
         };
         sum(after.pods.iter().filter(is_promised).flat_map(|pod| {
+            let here =
+                nominated_node(pod).is_none_or(|node| self.scenario.machine(&node).pool == pool);
+            // No object says where the room for a driver's absent workers is, and it may be in another pool.
             let absent = pod.job.gang.filter(|_| pod.is_driver).unwrap_or(0);
             let worker = size_of(&pod.job.template("worker", pod.job.size));
-            std::iter::repeat_n(worker, absent).chain([pod.size])
+            std::iter::repeat_n(worker, absent).chain(here.then_some(pod.size))
         }))
     }
 
