@@ -131,7 +131,8 @@ impl Cluster {
     #[track_caller]
     pub fn apply(&self, yaml: &str) {
         let file = tempfile::NamedTempFile::new_in(self.dir()).must();
-        std::fs::write(&file, yaml).must();
+        // Older versions of kubectl read a file that begins with a brace as JSON.
+        std::fs::write(&file, format!("---\n{yaml}")).must();
         self.kubectl(&["apply", "--filename", &file.path().to_string_lossy()]).success().must();
     }
 
