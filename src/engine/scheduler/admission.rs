@@ -63,10 +63,10 @@ impl Engine {
 
     fn set_standing(&mut self, id: AppId, standing: Standing) {
         let app = &mut self.apps[id];
-        let passes =
-            |standing: &Standing| matches!(standing, Standing::Admitted | Standing::Hopeful);
-        if passes(&standing) && !passes(&app.standing) {
-            app.contending_since = self.now;
+        if matches!(standing, Standing::Admitted | Standing::Hopeful)
+            && app.contending_since.is_none()
+        {
+            app.contending_since = Some(self.now);
             let family = &self.families[app.family];
             if !app.has_started() && family.requests().iter().any(|request| request.min_count > 0) {
                 self.timers.insert((self.now + family.gang_timeout(), Timer::App(id)));

@@ -377,7 +377,9 @@ impl Engine {
     pub(super) fn may_start_alone(&self, unit: &Unit) -> bool {
         let app = &self.apps[unit.app];
         !unit.absent.is_empty()
-            && self.now >= app.contending_since + self.families[app.family].gang_timeout()
+            && app
+                .contending_since
+                .is_some_and(|since| self.now >= since + self.families[app.family].gang_timeout())
     }
 
     /// Whether it is a driver that would start without its gang. That is no reason to evict anyone.

@@ -68,7 +68,7 @@ impl Engine {
             user,
             seniority,
             standing: Standing::Pending,
-            contending_since: self.now,
+            contending_since: None,
             priority: 0,
             priorities: SmallVec::new(),
             held: SmallVec::new(),

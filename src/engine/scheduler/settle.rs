@@ -257,7 +257,8 @@ impl Engine {
                     self.pace.note_large_change();
                 }
                 if self.pods[id].post.role == Role::Driver && !self.apps[app].has_started() {
-                    self.apps[app].standing = Standing::Pending;
+                    (self.apps[app].standing, self.apps[app].contending_since) =
+                        (Standing::Pending, None);
                 }
                 self.join_line(id);
             }

@@ -97,8 +97,9 @@ pub struct App {
     pub user: UserId,
     pub seniority: Seniority,
     pub standing: Standing,
-    /// Since when no limit on admission has stood in its way.
-    pub contending_since: Time,
+    /// When it first passed the limits on admission. Losing its place to another does not reset this, or two
+    /// drivers that wait to start alone could take turns for ever.
+    pub contending_since: Option<Time>,
     pub priority: i32,
     /// How many of its pods have each priority. It lives while there are any.
     pub priorities: SmallVec<[(i32, u32); 1]>,

@@ -146,3 +146,8 @@ fn a_gang_across_pools_does_not_evict_on_a_guarantee_that_it_would_use_up_elsewh
 fn after_a_restart_room_for_absent_workers_is_not_taken_from_a_nominated_gang() {
     check(&crate::random::scenario(60523, Ending::InTime));
 }
+
+#[test]
+fn two_drivers_whose_gangs_can_never_fit_do_not_take_turns_to_block_a_third() {
+    check(&crate::random::scenario(220220, Ending::InTime));
+}

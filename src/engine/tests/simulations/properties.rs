@@ -214,8 +214,14 @@ impl<'a> Watcher<'a> {
             let together = |other: &&&Entry| {
                 other.uid == victim.uid || whole && other.job.name == victim.job.name
             };
-            let last =
-                sum(victims.iter().filter(together).filter(|it| under(it)).map(|it| it.size));
+            let lost = victims.iter().filter(together).filter(|it| under(it)).map(|it| it.size);
+            // The room held for a gang's absent workers goes with its driver, and is no eviction.
+            let present =
+                before.of_job(victim.job, State::Running).filter(|it| !it.is_driver).count();
+            let absent =
+                victim.job.gang.filter(|_| victim.is_driver).unwrap_or(0).saturating_sub(present);
+            let worker = size_of(&victim.job.template("worker", victim.job.size));
+            let last = sum(lost.chain(std::iter::repeat_n(worker, absent)));
             let report = reports.iter().find(|report| report.name == team.name).unwrap();
             let Some(amounts) = report.pools.get(POOLS[pool]) else { return false };
             // The report knows of room held for absent workers, which the ledger does not.
