@@ -39,7 +39,11 @@ impl Engine {
         }
         let pools: PoolSet =
             if unit.is_gang { self.pools.ids().collect() } else { PoolSet::of(turn) };
-        let claims: Vec<Claim> = pools.iter().flat_map(|pool| self.claims(unit, pool)).collect();
+        let mut claims: Vec<Claim> =
+            pools.iter().flat_map(|pool| self.claims(unit, pool)).collect();
+        if self.keeps_returning(unit) {
+            claims.retain(|claim| claim.reason == EvictionReason::Guarantee);
+        }
         if !claims.is_empty() && allowed(Counting::Only(user.party)) {
             rights.push(Right::Share(claims));
         }

@@ -5,6 +5,7 @@
 //! docs/preemption.md has the rules, and the argument that evictions stop.
 
 mod claim;
+mod returns;
 mod search;
 mod victims;
 
@@ -14,6 +15,7 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::claim::Right;
+pub use self::returns::EvictedDrivers;
 use self::search::Plan;
 use self::victims::Candidates;
 use super::Engine;
@@ -317,6 +319,9 @@ impl Engine {
             self.reservations[reservation].is_detour = plan.is_detour;
             self.give_up_phantoms(&unit);
             for victim in plan.victims {
+                if victim.pods.iter().any(|&(pod, _)| self.pods[pod].post.role == Role::Driver) {
+                    self.note_evicted_driver(victim.app);
+                }
                 for (pod, node) in victim.pods {
                     if self.pods[pod].phantom {
                         self.spare_phantoms.push(pod);

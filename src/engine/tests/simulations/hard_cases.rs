@@ -151,3 +151,10 @@ fn after_a_restart_room_for_absent_workers_is_not_taken_from_a_nominated_gang() 
 fn two_drivers_whose_gangs_can_never_fit_do_not_take_turns_to_block_a_third() {
     check(&crate::random::scenario(220220, Ending::InTime));
 }
+
+#[test]
+fn a_driver_whose_workers_move_the_shares_is_not_evicted_and_brought_back_for_ever() {
+    for seed in [232478, 234736] {
+        check(&crate::random::scenario(seed, Ending::Never));
+    }
+}
