@@ -32,21 +32,6 @@ struct Problem {
     owners: Vec<u64>,
 }
 
-/// What an application holds and could use, for each pool and kind of pod.
-type Wants = SmallVec<[(PoolId, Resources); 2]>;
-
-fn want(wants: &mut Wants, pool: PoolId, size: &Resources, count: u32) {
-    let kind = size.kind();
-    let at = wants
-        .iter()
-        .position(|(at, amount)| *at == pool && amount.kind() == kind)
-        .unwrap_or_else(|| {
-            wants.push((pool, Resources::new()));
-            wants.len() - 1
-        });
-    wants[at].1.add_times(size, count.into());
-}
-
 impl Engine {
     /// Redoes admission and shares if enough has changed or, when `exact`, if anything has.
     pub(super) fn refresh_shares(&mut self, exact: bool) {
@@ -169,7 +154,7 @@ impl Engine {
         self.users[id].lines.iter_mut().for_each(|line| line.pools = PoolSet::default());
         for app_id in self.apps_by_precedence(id) {
             let app = &self.apps[app_id];
-            let mut wants: Wants = app.held.iter().cloned().collect();
+            let mut wants = app.held.clone();
             wants.iter().for_each(|(_, amount)| total += amount);
             let placed = app.tally.running + app.tally.reserved + app.tally.phantoms;
             if placed > 0 {
@@ -224,7 +209,7 @@ impl Engine {
         &mut self,
         id: AppId,
         allowance: &mut Option<Allowance>,
-        wants: &mut Wants,
+        wants: &mut ByKind,
         total: &mut Resources,
     ) -> bool {
         let (party, admitted) = (self.party_of(id), self.apps[id].is_admitted());
@@ -239,7 +224,7 @@ impl Engine {
             members.extend(unit.groups.iter().copied());
             for (size, count, pools) in self.absent_members(unit) {
                 total.add_times(&size, count.into());
-                pools.iter().for_each(|pool| want(wants, pool, &size, count));
+                pools.iter().for_each(|pool| add_by_kind(wants, pool, &size, count.into()));
             }
         }
         let mut any = false;
@@ -265,7 +250,7 @@ impl Engine {
             if count > 0 {
                 any = true;
                 total.add_times(&group.size, count.into());
-                pools.iter().for_each(|pool| want(wants, pool, &group.size, count));
+                pools.iter().for_each(|pool| add_by_kind(wants, pool, &group.size, count.into()));
             }
             self.groups[group_id].demand = count;
         }

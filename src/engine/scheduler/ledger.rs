@@ -104,11 +104,7 @@ impl Engine {
         let staying = !matches!(state, State::Leaving(_));
         let drives = staying && pod.post.role == Role::Driver;
         if staying {
-            let kind = pod.size.kind();
-            match app.held.iter().position(|(at, amount)| *at == pool && amount.kind() == kind) {
-                Some(at) => app.held[at].1.add_times(&pod.size, times),
-                None => app.held.push((pool, pod.size.clone())),
-            }
+            add_by_kind(&mut app.held, pool, &pod.size, times);
             app.held.retain(|(_, amount)| !amount.is_empty());
             app.drivers += if drives { sign } else { 0 };
         } else {

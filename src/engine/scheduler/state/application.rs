@@ -90,6 +90,21 @@ pub struct Success {
     pub queue: Option<Name>,
 }
 
+/// Amounts, with one entry for each pool and kind of pod.
+pub type ByKind = SmallVec<[(PoolId, Resources); 1]>;
+
+pub fn add_by_kind(amounts: &mut ByKind, pool: PoolId, size: &Resources, times: Amount) {
+    let kind = size.kind();
+    let at = amounts
+        .iter()
+        .position(|(at, amount)| *at == pool && amount.kind() == kind)
+        .unwrap_or_else(|| {
+            amounts.push((pool, Resources::new()));
+            amounts.len() - 1
+        });
+    amounts[at].1.add_times(size, times);
+}
+
 /// A family's pods that are charged to one user in one queue.
 #[derive(Clone, Debug)]
 pub struct App {
@@ -103,8 +118,7 @@ pub struct App {
     pub priority: i32,
     /// How many of its pods have each priority. It lives while there are any.
     pub priorities: SmallVec<[(i32, u32); 1]>,
-    /// One entry for each pool and kind of pod.
-    pub held: SmallVec<[(PoolId, Resources); 1]>,
+    pub held: ByKind,
     pub tally: Tally,
     pub leaving: i32,
     /// Bound or reserved.
