@@ -11,7 +11,7 @@ use crate::api::strict;
 use crate::fields::merge;
 use crate::kubelets::{EXIT_SECONDS, RECREATE, RUN_SECONDS};
 use crate::objects::*;
-use crate::{Cluster, Fields, Must, status_code, text};
+use crate::{Cluster, Fields, Must, retry, status_code, text};
 
 impl Cluster {
     /// Ready nodes named `n0`, `n1` and so on, with 8 CPUs, 1 TiB and 250 pod slots.
@@ -306,25 +306,37 @@ impl Pods<'_> {
         cluster.create(&path, json!({"metadata": {"name": name}, "spec": spec}));
     }
 
+    /// Waits until the API server would take such a pod. It judges by caches, which may not yet have
+    /// a new namespace, label or PriorityClass.
+    #[track_caller]
+    pub fn await_admission(&self) {
+        let namespace = text(&self.pod["metadata"]["namespace"]);
+        if namespace != "default" {
+            self.cluster.namespace(namespace, "");
+        }
+        let mut trial = self.pod.clone();
+        trial["metadata"]["name"] = json!("admission-trial");
+        let path = format!("{}?dryRun=All", pods_in(namespace));
+        retry(|| self.cluster.api().create(&path, &trial)).must();
+    }
+
     /// Returns their names. Pods made [`on`](Self::on) a node are running by then.
     #[track_caller]
     pub fn create(self) -> Vec<String> {
+        self.await_admission();
         let Self { cluster, count, pod, node } = self;
         let template = Arc::new(pod);
         let namespace = text(&template["metadata"]["namespace"]);
-        if namespace != "default" {
-            cluster.namespace(namespace, "");
-        }
         let mut pods: Vec<_> =
             (0..count).map(|_| cluster.kubelets.view().instance(&template)).collect();
         let names: Vec<_> = pods.iter().map(|pod| name_of(pod).to_owned()).collect();
         if let Some(node) = &node {
             pods.iter_mut().for_each(|pod| pod["spec"]["nodeName"] = json!(node));
         }
-        cluster
-            .api()
-            .call_all(Method::POST, pods.into_iter().map(|pod| (strict(&pods_in(namespace)), pod)))
-            .must();
+        // One by one, so that their numbers, their creation times and their arrival all agree.
+        for pod in pods {
+            cluster.create(&pods_in(namespace), pod);
+        }
         if node.is_some() {
             let starting =
                 |pod: &Value| node_of(pod).is_some() && pod["status"]["phase"] == "Pending";

@@ -23,6 +23,7 @@ use crate::plane::Snapshot;
 use crate::process::scratch_folder;
 use crate::{
     Api, ControlPlane, Fairq, Fields, Launch, Must, Output, Process, fail, fairq_binary, program,
+    retry,
 };
 
 /// How many there are of each group, or of each reason.
@@ -44,6 +45,9 @@ pub struct Cluster {
 
 impl Cluster {
     /// An empty cluster with the chart installed, on a borrowed control plane.
+    ///
+    /// A test that changes or deletes fairq's CRDs needs [`Self::fresh`]: the API server would still
+    /// be putting their schemas and discovery back when the next test began.
     #[track_caller]
     #[expect(clippy::new_without_default, reason = "it starts servers")]
     pub fn new() -> Self {
@@ -204,6 +208,9 @@ impl Cluster {
 fn plane_with_chart() -> Result<Arc<ControlPlane>> {
     let plane = ControlPlane::start()?;
     plane.install_chart()?;
+    // kubectl finds kinds by discovery, which lists them some time after they are served.
+    let kubectl = program("kubectl")?;
+    retry(|| Output::of(plane.command(&kubectl).args(["get", "queues,fqapp"]))?.success())?;
     Ok(Arc::new(plane))
 }
 

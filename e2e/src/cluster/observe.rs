@@ -74,6 +74,20 @@ impl Cluster {
         self.eventually(|| self.reasons(group), counts(reasons));
     }
 
+    /// Waits until fairq has seen the present spec of a Queue or an Application. Watches keep no
+    /// common order, so without this it may see a later pod first.
+    #[track_caller]
+    pub fn acknowledges(&self, path: &str) {
+        let generation = self.get(path)["metadata"]["generation"].take();
+        self.eventually(|| self.get(path)["status"]["observedGeneration"].take(), generation);
+    }
+
+    /// Waits until fairq has published its flags, which the commands read.
+    #[track_caller]
+    pub fn publishes_flags(&self) {
+        self.until("the flags", || self.status("root")["scheduler"].as_object().map(drop));
+    }
+
     /// The running pods of each group, as the kubelets last saw them.
     pub fn running(&self) -> Counts {
         tally(self.kubelets.view().pods.values().filter(|pod| is_running(pod)).map(group_of))

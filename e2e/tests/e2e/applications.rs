@@ -2,6 +2,8 @@
 
 use fairq_e2e::*;
 
+use crate::commands::comes_to_say;
+
 const DRIVER_AND_THREE_WORKERS: &str = "requests: [{name: driver, role: Driver, minCount: 1}, {name: worker, minCount: 3, resources: {cpu: 2}}]";
 
 fn status(c: &Cluster, application: &str) -> Value {
@@ -35,11 +37,12 @@ fn an_application_stays_admitted_across_a_restart_and_the_next_waits_for_it() {
     c.pods("first", 1).queue("serial").create();
     c.reaches("first: 1");
     c.application("second", "queue: serial, priority: 9");
+    c.acknowledges(&application_path("second"));
     c.pods("second", 2).create();
     c.waits("second", "ApplicationLimit: 2");
     c.eventually(|| status(&c, "second")["phase"].clone(), "Pending");
-    let listed = c.kubectl(&["get", "fqapp"]).success().must();
-    assert!(listed.contains("serial") && listed.contains("ApplicationLimit"), "{listed}");
+    let listed = || c.kubectl(&["get", "fqapp"]).success().must();
+    comes_to_say(&c, listed, &["serial", "ApplicationLimit"]);
 
     fairq.kill();
     c.pods("first", 2).queue("serial").create();

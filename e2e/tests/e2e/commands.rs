@@ -42,10 +42,27 @@ pub fn parsed(output: Output) -> Value {
 }
 
 /// Whether it has these words in this order, however the lines break.
+fn has_words(text: &str, words: &str) -> bool {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").contains(words)
+}
+
 #[track_caller]
 pub fn assert_says(text: &str, words: &str) {
-    let flat = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(flat.contains(words), "no {words:?} in\n{text}");
+    assert!(has_words(text, words), "no {words:?} in\n{text}");
+}
+
+/// Waits for one output that has all these phrases, and returns it. For what is read from statuses,
+/// which are written one at a time and may show a pod before its reason.
+#[track_caller]
+pub fn comes_to_say(c: &Cluster, mut output: impl FnMut() -> String, phrases: &[&str]) -> String {
+    let mut text = String::new();
+    let lack = || {
+        text = output();
+        let missing = phrases.iter().find(|words| !has_words(&text, words));
+        missing.map(|words| format!("no {words:?} in {text}"))
+    };
+    c.eventually(lack, None);
+    text
 }
 
 #[track_caller]
@@ -75,12 +92,9 @@ fn anyone_sees_the_tree_and_a_watch_follows_it() {
     c.eventually(|| ["a", "b", "root"].map(|q| c.amount(q, "allocated", "cpu")), [6.0, 2.0, 8.0]);
     c.eventually(|| c.shares(&["a", "b"]), [4.0, 4.0]);
 
-    let tree = tenant.cli(&["tree"]).success().must();
-    for words in
-        ["├─ a 6 4 - 6 ■", "+]", "├─ b 2 4 4 - ■", "□|", "lost is not ready", "b has been starved"]
-    {
-        assert_says(&tree, words);
-    }
+    let phrases =
+        ["├─ a 6 4 - 6 ■", "+]", "├─ b 2 4 4 - ■", "□|", "lost is not ready", "b has been starved"];
+    let tree = comes_to_say(&c, || tenant.cli(&["tree"]).success().must(), &phrases);
     assert!(tree.lines().all(|line| line.chars().count() <= 80) && !tree.contains('\x1b'));
     let listed = parsed(tenant.cli(&["tree", "b", "-o", "json"]));
     assert_eq!(items(&listed["queues"]).len(), 1);
@@ -93,7 +107,7 @@ fn anyone_sees_the_tree_and_a_watch_follows_it() {
 
 #[test]
 fn the_commands_keep_kubectls_habits() {
-    let c = Cluster::new();
+    let c = Cluster::fresh();
     c.queue("a", "");
     let fairq = || c.plane().command(fairq_binary().must());
 
@@ -146,7 +160,7 @@ fn applications_are_listed_with_or_without_an_object() {
     pods("big", 1).cpu(3).namespace("red").create();
     c.waits("web", "QueueLimit: 1");
     c.waits("big", "QueueLimit: 1");
-    c.until("the flags", || c.status("root")["scheduler"].as_object().map(drop));
+    c.publishes_flags();
 
     let all = c.cli(&["apps", "-A"]).success().must();
     for words in
@@ -252,6 +266,7 @@ fn why_tells_when_a_starved_queue_will_preempt_and_when_no_scheduler_runs() {
     c.pods("b", 1).queue("b").namespace("red").create();
     c.waits("b", "Unschedulable: 1");
     c.eventually(|| c.condition("b", "Starved")["status"].clone(), json!("True"));
+    c.publishes_flags();
     let answer = c.cli(&["why", "red/b-1"]).success().must();
     assert_says(&answer, "after its queue evicts 1 pod");
     assert_says(&answer, "b 0 1 1 - -");

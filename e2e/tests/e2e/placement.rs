@@ -116,7 +116,7 @@ fn pods_that_spread_fill_every_zone_evenly_from_one_backlog() {
     c.pods("web", 7).spec(json!({"topologySpreadConstraints": [spread]})).create();
     c.start();
     c.waits("web", "Unschedulable: 2");
-    assert_eq!(c.placed("web"), ["n0", "n0", "n0", "n1", "n1"]);
+    c.eventually(|| c.placed("web"), ["n0", "n0", "n0", "n1", "n1"]);
     says(&c, "web", "topology spread by zone");
     c.nodes(1).label("zone", "b").create();
     c.reaches("web: 7");

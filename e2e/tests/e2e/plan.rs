@@ -41,14 +41,15 @@ fn the_shares_and_evictions_that_it_predicts_follow_the_apply() {
         c.delete(&format!("/api/v1/namespaces/default/pods/{pod}"));
     });
     // The scheduler sees the pods in the order of their arrival, which the plan's list does not show.
-    c.start_with(&["--node-selector=tier=batch"]).ready();
+    let fairq = c.start_with(&["--node-selector=tier=batch"]);
     for (group, count) in [("a", 8), ("b", 12), ("a", 4), ("c", 2)] {
         let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": group, "uid": group, "controller": true});
         c.pods(group, count).queue(group).metadata(json!({"ownerReferences": [owner]})).create();
         c.reaches("a: 8");
     }
     c.settles("a: 8, b: 4, c: 0");
-    c.until("the flags", || c.status("root")["scheduler"].as_object().map(drop));
+    c.publishes_flags();
+    c.until("fairq to make the default queue", || c.status("default").as_object().map(drop));
 
     let after = file(&c, &[("a", ""), ("b", "weight: 4"), ("c", "guaranteed: {cpu: 2}")]);
     let (pods, stored) = (names(&c), specs(&c));
@@ -61,7 +62,10 @@ fn the_shares_and_evictions_that_it_predicts_follow_the_apply() {
     }
     assert_eq!((names(&c), specs(&c)), (pods.clone(), stored));
 
+    // kubectl changes one queue at a time, and the shares in between must not outlast the timeout.
+    fairq.signal("STOP");
     c.kubectl(&["apply", "-f", &after]).success().must();
+    fairq.signal("CONT");
     c.settles_evicting("a: 2, b: 8, c: 2", "a: 6");
     let predicted = items(&plan["evictions"]).iter().map(|e| text(&e["pod"]).to_owned());
     assert_eq!(predicted.collect::<BTreeSet<_>>(), &pods - &names(&c));

@@ -211,7 +211,8 @@ fn room_is_held_for_a_pod_too_large_to_preempt() {
     // Until the hold begins, a small pod takes the place of each that finishes.
     c.until("the large pod to be bound", || {
         c.finish("small", 1);
-        std::thread::sleep(std::time::Duration::from_millis(400));
+        // The next finishes only once fairq has acted on this one.
+        c.eventually(|| c.amount("old", "demand", "cpu"), c.group("small").len() as f64);
         c.placed("large").pop()
     });
     c.settles("small: 3, large: 1");

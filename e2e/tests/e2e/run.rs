@@ -23,7 +23,7 @@ fn a_deleted_default_queue_and_an_overwritten_status_come_back() {
 
 #[test]
 fn without_its_crd_it_says_so_in_json_and_binds_nothing_until_it_is_there() {
-    let c = Cluster::new();
+    let c = Cluster::fresh();
     c.nodes(1).cpu(4).create();
     c.pods("web", 1).create();
     c.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/queues.fairq.dev");
@@ -52,7 +52,7 @@ fn clients_that_never_finish_a_request_keep_no_probe_out() {
     };
     let _stalled: Vec<_> = (0..300).map(stall).collect();
     fairq.get("/healthz").must();
-    assert_eq!(fairq.metric("fairq_leader", ""), Some(1.0));
+    c.eventually(|| fairq.metric("fairq_leader", ""), Some(1.0));
 }
 
 #[test]

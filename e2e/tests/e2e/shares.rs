@@ -30,7 +30,7 @@ fn a_binding_stamps_the_pod_and_shows_in_events_status_and_metrics() {
     assert_eq!(event["involvedObject"]["name"], "shell-1");
     assert!(text(&event["message"]).contains("n0"), "{event}");
     c.eventually(|| c.status("default")["allocated"]["cpu"].clone(), "1.5");
-    assert_eq!(c.status("default")["activity"], "Idle");
+    c.eventually(|| c.status("default")["activity"].clone(), "Idle");
     c.eventually(
         || fairq.metric("fairq_queue_allocated", "queue: default, resource: memory"),
         Some(2.0 * GIB),
@@ -202,6 +202,7 @@ fn a_cap_holds_across_a_crash_and_only_pods_within_it_are_unschedulable() {
     c.queue("capped", "max: {cpu: 10}");
     c.pods("work", 9).cpu(2).queue("capped").create();
     let fairq = c.start();
+    c.reaches("work: 3");
     c.waits("work", "Unschedulable: 2, QueueLimit: 4");
     assert!(
         c.messages("work").iter().any(|message| message.contains("capped")),
@@ -302,7 +303,7 @@ fn a_cycle_or_an_absurd_quantity_harms_only_what_it_belongs_to() {
 
 #[test]
 fn objects_that_do_not_decode_harm_only_themselves() {
-    let c = Cluster::new();
+    let c = Cluster::fresh();
     // As if they had been stored under some other version of the CRDs.
     for plural in ["queues", "applications"] {
         let path = format!("{CRDS}/{plural}.fairq.dev");

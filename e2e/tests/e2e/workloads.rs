@@ -144,6 +144,6 @@ fn spark_needs_no_labels_of_fairqs_and_executors_follow_their_driver() {
     spark("executor", 3).create();
     c.reaches("driver: 1, executor: 3");
     c.eventually(|| c.amount("sql", "allocated", "cpu"), 4.0);
-    assert_eq!(c.status("sql")["activity"], "Active");
+    c.eventually(|| c.status("sql")["activity"].clone(), "Active");
     assert_eq!(applications_and_drivers(&c), (1, 1));
 }

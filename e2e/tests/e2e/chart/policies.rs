@@ -18,6 +18,7 @@ fn cluster() -> Cluster {
     // A new policy takes a moment to reach the admission plugin.
     let pinned = c.pods("trial", 1).spec("nodeName: n0");
     c.eventually(|| create(&c, TENANT, pinned.clone()), "fairq-pods");
+    c.eventually(|| bind(&c, TENANT, "trial", json!({STAMP[0]: "x"})), ["fairq-bindings"; 2]);
     c
 }
 

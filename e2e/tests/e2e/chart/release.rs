@@ -107,6 +107,7 @@ fn fairq_does_its_jobs_with_the_chart_s_arguments_and_token() {
     c.pods("a", 2).queue("a").create();
     c.reaches("a: 2");
     c.application("b", "queue: b");
+    c.acknowledges(&application_path("b"));
     c.pods("b", 1).create();
     c.settles_evicting("a: 1, b: 1", "a: 1");
 
@@ -120,5 +121,5 @@ fn fairq_does_its_jobs_with_the_chart_s_arguments_and_token() {
     assert!(!http.text("/metrics").must().contains("code=\"403\""));
     let own_lane =
         r#"dispatched_requests_total{flow_schema="fairq",priority_level="leader-election"}"#;
-    assert!(c.api().text("/metrics").must().contains(own_lane));
+    c.eventually(|| c.api().text("/metrics").must().contains(own_lane), true);
 }

@@ -86,6 +86,7 @@ fn fairq_and_kube_scheduler_agree_on_whether_a_pod_may_go_on_a_node() {
         let c = Cluster::new();
         for (name, team) in NAMESPACES {
             c.namespace(name, json!({"team": team}));
+            c.pods("trial", 1).namespace(name).await_admission();
         }
         let count = wanted.div_ceil(8).min(MOST_WORLDS);
         let mut worlds: Vec<_> = (seed..seed + count).map(World::new).collect();

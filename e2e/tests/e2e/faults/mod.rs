@@ -3,7 +3,7 @@
 mod load;
 pub mod proxy;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fairq_e2e::*;
 
@@ -118,8 +118,12 @@ fn five_thousand_pods_get_through_every_fault_and_leave_true_accounts() {
         || leader.metric("fairq_queue_allocated", "queue: root, resource: cpu"),
         Some(128.0),
     );
-    let mut last = Vec::new();
-    c.stays(|| std::mem::replace(&mut last, accounts(&leader)) == last, true);
+    // Demand, shares and reasons may follow the allocation by a review.
+    let last = c.until("the leader's accounts to come to rest", || {
+        let before = accounts(&leader);
+        std::thread::sleep(Duration::from_secs(2));
+        (!before.is_empty() && accounts(&leader) == before).then_some(before)
+    });
     leader.signal("TERM");
     c.eventually(|| accounts(&standby), last.clone());
     standby.signal("TERM");
@@ -148,7 +152,7 @@ fn the_standby_is_ready_and_silent_until_the_leader_hands_over() {
     c.reaches("early: 2");
     let standby = replica(c.launch());
     c.stays(|| [leads(&leader), leads(&standby)], [true, false]);
-    assert!(leader.metrics().contains("queue=\"default\""));
+    c.eventually(|| leader.metrics().contains("queue=\"default\""), true);
     assert!(!standby.metrics().contains("queue=\""));
 
     let holder = || c.get(LEASE)["spec"]["holderIdentity"].take();
@@ -158,7 +162,7 @@ fn the_standby_is_ready_and_silent_until_the_leader_hands_over() {
     assert_ne!(holder(), first_holder, "the lease is released, not left to run out");
     c.pods("late", 7).create();
     c.settles("early: 2, late: 6");
-    assert!(leads(&standby));
+    c.eventually(|| leads(&standby), true);
 }
 
 #[test]
@@ -169,8 +173,10 @@ fn a_leader_that_cannot_renew_writes_nothing_until_it_can() {
     let proxy = Proxy::start(&c);
     let leader = replica(proxy.launch(&c));
     c.reaches("early: 1");
+    c.eventually(|| binds(&leader), 1.0);
     proxy.state().refuses_leases = true;
-    c.eventually(|| leads(&leader), false);
+    // A slow watch also stops it from counting as the leader, but only the lease hides its queues.
+    c.eventually(|| (leads(&leader), leader.metric("fairq_binds_total", "")), (false, None));
     c.pods("late", 1).create();
     c.pods("huge", 1).cpu(100).create();
     c.stays(|| c.placed("late").len() + c.reasons("huge").len(), 0);
