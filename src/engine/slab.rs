@@ -1,4 +1,4 @@
-//! A table of values under typed ids, which reuses the places of removed ones.
+//! Tables of values under typed ids. A `Slab` gives out the ids, and reuses those of removed values.
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
@@ -56,5 +56,53 @@ impl<Id: Into<usize>, T> Index<Id> for Slab<Id, T> {
 impl<Id: Into<usize>, T> IndexMut<Id> for Slab<Id, T> {
     fn index_mut(&mut self, id: Id) -> &mut T {
         &mut self.values[id.into()]
+    }
+}
+
+/// Values under the ids that a `Slab` has given out.
+#[derive(Clone, Debug)]
+pub(crate) struct SideTable<Id, T> {
+    values: Vec<Option<T>>,
+    id: PhantomData<Id>,
+}
+
+impl<Id, T> Default for SideTable<Id, T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), id: PhantomData }
+    }
+}
+
+impl<Id: From<usize> + Into<usize>, T> SideTable<Id, T> {
+    pub fn insert(&mut self, id: Id, value: T) {
+        let index = id.into();
+        if index >= self.values.len() {
+            self.values.resize_with(index + 1, || None);
+        }
+        self.values[index] = Some(value);
+    }
+
+    pub fn remove(&mut self, id: Id) -> Option<T> {
+        self.values.get_mut(id.into())?.take()
+    }
+
+    pub fn get(&self, id: Id) -> Option<&T> {
+        self.values.get(id.into())?.as_ref()
+    }
+
+    pub fn get_mut(&mut self, id: Id) -> Option<&mut T> {
+        self.values.get_mut(id.into())?.as_mut()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Id, &T)> {
+        let places = self.values.iter().enumerate();
+        places.filter_map(|(index, value)| Some((index.into(), value.as_ref()?)))
+    }
+}
+
+impl<Id: Into<usize>, T> Index<Id> for SideTable<Id, T> {
+    type Output = T;
+    #[expect(clippy::expect_used, reason = "as with any index, a wrong one is a fault")]
+    fn index(&self, id: Id) -> &T {
+        self.values[id.into()].as_ref().expect("an id that is in the table")
     }
 }

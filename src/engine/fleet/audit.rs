@@ -28,7 +28,7 @@ impl Fleet {
     }
 
     fn placed(&self) -> impl Iterator<Item = (NodeId, &Class, &Kin, &Compiled)> {
-        self.pods.values().filter_map(|record| {
+        self.pods.iter().filter_map(|(_, record)| {
             let class = self.classes.key(record.class);
             Some((
                 record.node?,
@@ -46,7 +46,7 @@ impl Fleet {
             (*all, *placed) = (*all + 1, *placed + u32::from(record.node.is_some()));
             let kin = self.census.kins.key(self.classes.key(record.class).kin);
             check(kin.labels == self.census.project(self.labels.sets.key(record.labels)), "kins")?;
-            check(record.node.is_none_or(|node| self.pods_on(node).contains(pod)), "pod lists")?;
+            check(record.node.is_none_or(|node| self.pods_on(node).contains(&pod)), "pod lists")?;
         }
         let listed: usize = self.nodes.hosts.iter().map(|(_, host)| host.pods.len()).sum();
         check(listed == self.placed().count(), "pod lists")?;

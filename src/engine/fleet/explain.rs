@@ -68,7 +68,7 @@ impl Fleet {
     /// Names the constraints that rule the nodes out, with no figure that changes often. It is asked for each
     /// waiting class at each review, so it is remembered, and stays the same while pods merely come and go.
     pub fn explain(&mut self, pod: PodId, names: &ResourceNames) -> Arc<str> {
-        let class = self.pods[&pod].class;
+        let class = self.pods[pod].class;
         let hopeless = self.class_pools(class).is_empty();
         if let Some(known) = &self.memory(class).explanation {
             return known.clone();

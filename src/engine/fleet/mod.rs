@@ -30,9 +30,8 @@ mod volumes;
 
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
-
 use self::intern::Interner;
+use crate::slab::SideTable;
 use crate::*;
 
 /// What placement needs to know about a pod.
@@ -139,7 +138,7 @@ fn weight<T>(preferred: &Weighted<T>) -> i32 {
 #[derive(Clone)]
 pub struct Fleet {
     nodes: nodes::Nodes,
-    pods: FxHashMap<PodId, pods::Record>,
+    pods: SideTable<PodId, pods::Record>,
     labels: pods::LabelSets,
     classes: Interner<pods::Class, pods::ClassState>,
     profiles: Interner<profile::Profile, profile::Compiled>,

@@ -79,7 +79,7 @@ impl Fleet {
         let kin = Kin { namespace, labels: self.census.project(&labels), terminating, daemon };
         let class = self.acquire_class(profile, kin, requests);
         let labels = self.labels.acquire(&labels);
-        let Some(before) = self.pods.get(&pod).copied() else {
+        let Some(before) = self.pods.get(pod).copied() else {
             self.pods.insert(pod, Record { labels, class, node: None });
             return;
         };
@@ -95,16 +95,16 @@ impl Fleet {
 
     /// Vacates it too, if it is on a node.
     pub fn remove_pod(&mut self, pod: PodId) {
-        let Some(&record) = self.pods.get(&pod) else { return };
+        let Some(&record) = self.pods.get(pod) else { return };
         self.changes.relieved |= record.node.is_some();
         self.vacate(pod);
-        self.pods.remove(&pod);
+        self.pods.remove(pod);
         self.labels.release(record.labels);
         self.release_class(record.class);
     }
 
     pub fn footprint(&self, pod: PodId) -> FootprintRef<'_> {
-        let record = self.pods[&pod];
+        let record = self.pods[pod];
         let class = self.classes.key(record.class);
         let (profile, kin) = (self.profiles.key(class.profile), self.census.kins.key(class.kin));
         FootprintRef {
@@ -122,7 +122,7 @@ impl Fleet {
     /// Puts a pod that is on no node on this one, fit or not, and assumes the volumes that it would get there.
     pub fn occupy(&mut self, pod: PodId, node: NodeId) {
         self.vacate(pod);
-        let Some(record) = self.pods.get_mut(&pod) else { return };
+        let Some(record) = self.pods.get_mut(pod) else { return };
         record.node = Some(node);
         let class = record.class;
         self.nodes.hosts[node].pods.push(pod);
@@ -131,7 +131,7 @@ impl Fleet {
 
     /// The exact inverse of `occupy`.
     pub fn vacate(&mut self, pod: PodId) {
-        let Some(record) = self.pods.get_mut(&pod) else { return };
+        let Some(record) = self.pods.get_mut(pod) else { return };
         let (class, Some(node)) = (record.class, record.node.take()) else { return };
         let pods = &mut self.nodes.hosts[node].pods;
         if let Some(at) = pods.iter().rposition(|&held| held == pod) {
@@ -142,7 +142,7 @@ impl Fleet {
 
     /// The id stays valid while some pod has that footprint, or until `Changes::classes`.
     pub fn class(&self, pod: PodId) -> ClassId {
-        ClassId(self.pods[&pod].class.0)
+        ClassId(self.pods[pod].class.0)
     }
 
     /// Enters a pod of this class in every index, `by` 1, or takes it out, `by` -1.
@@ -169,7 +169,7 @@ impl Fleet {
 
     /// Enters the pods on a node in the census alone, or takes them out.
     pub(super) fn count_pods_on(&mut self, node: NodeId, by: i32) {
-        for pod in &self.nodes.hosts[node].pods {
+        for &pod in &self.nodes.hosts[node].pods {
             let class = self.classes.key(self.pods[pod].class);
             self.census.count(class.kin, &self.profiles[class.profile].owned, node, by);
         }
@@ -196,7 +196,7 @@ impl Fleet {
 
     /// Moves each pod to the class that the labels which selectors now read give it.
     fn reclassify(&mut self) {
-        let moved = self.pods.iter().filter_map(|(&pod, record)| {
+        let moved = self.pods.iter().filter_map(|(pod, record)| {
             let labels = self.census.project(self.labels.sets.key(record.labels));
             let kin = self.census.kins.key(self.classes.key(record.class).kin);
             (kin.labels != labels).then(|| (pod, *record, Kin { labels, ..kin.clone() }))

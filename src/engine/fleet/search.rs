@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::candidates::Candidates;
 use super::intern::Id;
@@ -76,7 +77,7 @@ struct Miss {
 impl Fleet {
     /// The pools with a node where `could_fit` holds. Remembered for the class.
     pub fn pools(&mut self, pod: PodId) -> PoolSet {
-        self.class_pools(self.pods[&pod].class)
+        self.class_pools(self.pods[pod].class)
     }
 
     /// Whether it would fit that node if only the daemons were there.
@@ -92,7 +93,7 @@ impl Fleet {
     /// The best node in these pools where it fits now. A miss is remembered for the class, so asking again
     /// costs only as much as has changed since.
     pub fn find(&mut self, pod: PodId, pools: PoolSet) -> Option<NodeId> {
-        let class = self.pods[&pod].class;
+        let class = self.pods[pod].class;
         let pools = match self.standing_miss(class, pools) {
             Some(missed) => missed,
             None => match self.search(class, pools) {
@@ -109,17 +110,18 @@ impl Fleet {
     pub fn may_fit(&self, pool: PoolId, size: &Resources) -> bool {
         const LOOKS: usize = 64;
         let room = &self.nodes.room[Among::Everyone];
-        let mut nodes = Candidates::union([self.nodes.pool(pool)]);
         let asked = || size.iter().filter(|&(_, amount)| amount > 0);
-        asked().for_each(|(resource, amount)| nodes.keep(room.roughly(resource, amount)));
-        nodes.iter().enumerate().any(|(looks, node)| {
+        let mut sets = SmallVec::<[&NodeSet; 6]>::new();
+        sets.push(self.nodes.pool(pool));
+        asked().for_each(|(resource, amount)| sets.push(room.roughly(resource, amount)));
+        NodeSet::common(&sets).enumerate().any(|(looks, node)| {
             looks == LOOKS || asked().all(|(id, amount)| amount <= room.get(node, id).into())
         })
     }
 
     /// Whether another pod's arrival on some node could let it fit: it has required affinity or hard spread.
     pub fn awaits_pods(&self, pod: PodId) -> bool {
-        let compiled = &self.profiles[self.classes.key(self.pods[&pod].class).profile];
+        let compiled = &self.profiles[self.classes.key(self.pods[pod].class).profile];
         !compiled.affinity.is_empty() || compiled.required_spread().next().is_some()
     }
 
@@ -156,7 +158,7 @@ impl Fleet {
         if self.nodes.hosts.get(node).is_none_or(|host| host.pool.is_none()) {
             return false;
         }
-        let (class, mut nodes) = (self.pods[&pod].class, Candidates::one(node));
+        let (class, mut nodes) = (self.pods[pod].class, Candidates::one(node));
         self.sift(class, among, &mut nodes, &mut ());
         !nodes.is_empty() && self.needs(class, among).is_ok_and(|needs| needs.check(node).is_ok())
     }

@@ -337,7 +337,7 @@ impl Storage {
 impl Fleet {
     /// What must be written for the volumes that `occupy` assumed.
     pub fn volume_actions(&self, pod: PodId) -> Vec<VolumeAction> {
-        let Record { class, node: Some(node), .. } = self.pods[&pod] else { return Vec::new() };
+        let Record { class, node: Some(node), .. } = self.pods[pod] else { return Vec::new() };
         let mut actions = Vec::new();
         for id in claims(self.mounts(class)) {
             let entry = &self.storage.claims[id];

@@ -40,9 +40,11 @@ impl Engine {
         let matters = |engine: &Self| {
             exact || engine.waiting_users.len() > 1 || !engine.contenders.is_empty()
         };
-        let due = |engine: &Self| matters(engine) && engine.pace.shares_are_due(records);
+        // Asked once: the computation before admission must not raise the price of the one after it.
+        let price = self.pace.price_of_shares(records, self.now);
+        let due = |engine: &Self| matters(engine) && engine.pace.shares_are_due(price);
         let resettled = take(&mut self.dirty.entitlements);
-        if resettled || (self.pace.resized && self.pace.shares_are_due(records)) {
+        if resettled || (self.pace.resized && self.pace.shares_are_due(price)) {
             self.entitle();
         }
         if resettled || (!self.contenders.is_empty() && due(self)) {
@@ -51,7 +53,7 @@ impl Engine {
         if self.pace.admission_is_due(if exact || resettled { 0 } else { self.contenders.len() }) {
             self.admit();
         }
-        if due(self) || (resettled && self.pace.shares_are_due(0)) {
+        if due(self) || (resettled && self.pace.shares_are_due(1)) {
             self.share();
         }
     }
@@ -141,7 +143,7 @@ impl Engine {
                 self.entitlements.share(pool.into(), &elsewhere, &problem.users, &problem.demands);
             self.enter_shares(pool, problem, shares);
         }
-        self.pace.shares_done();
+        self.pace.shares_done(self.now);
     }
 
     /// Adds one user's demand to the problem of each pool.

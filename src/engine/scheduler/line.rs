@@ -49,29 +49,44 @@ pub struct Line {
 struct TrackLine {
     track: Track,
     smallest: Resources,
-    /// The children of each queue that have something waiting. Ranks only rise as pods are placed, so the
-    /// top of a heap is corrected when it is looked at.
-    heaps: FxHashMap<PartyId, BinaryHeap<Reverse<(Rank, PartyId)>>>,
+    /// The parties that have something waiting, each with the place of the sibling that was entered before it.
+    entered: Vec<(PartyId, Option<u32>)>,
+    children: FxHashMap<PartyId, Children>,
     /// The last that has been passed over, of each user's applications and of each application's groups.
     apps_done: FxHashMap<UserId, AppOrder>,
     groups_done: FxHashMap<AppId, GroupOrder>,
 }
+
+/// Most walks end long before the line does, so a queue's children are ranked only once its turn has come.
+enum Children {
+    /// The place in `entered` of the last.
+    Listed(u32),
+    /// Ranks only rise as pods are placed, so the top is corrected when it is looked at.
+    Ranked(Heap),
+}
+
+type Heap = BinaryHeap<Reverse<(Rank, PartyId)>>;
 
 impl Line {
     pub fn new(engine: &Engine, users: impl IntoIterator<Item = UserId>, needs_room: bool) -> Self {
         let mut tracks: Vec<TrackLine> = Vec::new();
         for user in users.into_iter().map(|user| &engine.users[user]) {
             for line in user.lines.iter().filter(|line| !line.apps.is_empty()) {
-                for pool in line.pools.iter().filter(|&pool| {
-                    !needs_room || engine.may_start(user.party, pool, &line.smallest)
-                }) {
+                for pool in line.pools.iter() {
                     let track = Track { pool, kind: line.kind };
-                    let at =
-                        tracks.iter().position(|line| line.track == track).unwrap_or_else(|| {
-                            tracks.push(TrackLine::new(track, line.smallest.clone()));
-                            tracks.len() - 1
-                        });
-                    tracks[at].enter(engine, user.party, &line.smallest);
+                    let at = tracks.iter().position(|line| line.track == track);
+                    // The smallest pod keeps the walk going, so it must be one that could start.
+                    if at.is_none_or(|at| !tracks[at].smallest.fits_in(&line.smallest)) {
+                        if needs_room && !engine.may_start(user.party, pool, &line.smallest) {
+                            continue;
+                        }
+                        match at.map(|at| &mut tracks[at].smallest) {
+                            Some(smallest) => *smallest = Resources::min(smallest, &line.smallest),
+                            None => tracks.push(TrackLine::new(track, line.smallest.clone())),
+                        }
+                    }
+                    let at = at.unwrap_or(tracks.len() - 1);
+                    tracks[at].enter(engine, user);
                 }
             }
         }
@@ -133,23 +148,37 @@ impl TrackLine {
         Self {
             track,
             smallest,
-            heaps: FxHashMap::default(),
+            entered: Vec::new(),
+            children: FxHashMap::default(),
             apps_done: FxHashMap::default(),
             groups_done: FxHashMap::default(),
         }
     }
 
-    fn enter(&mut self, engine: &Engine, user: PartyId, smallest: &Resources) {
-        if !self.smallest.fits_in(smallest) {
-            self.smallest = self.smallest.min(smallest);
-        }
-        for (party, account) in engine.path(user) {
-            let Some(parent) = account.parent else { break };
-            let heap = self.heaps.entry(parent).or_default();
-            heap.push(Reverse((account.rank(self.track.pool, self.track.kind), party)));
-            if heap.len() > 1 {
-                break;
+    fn enter(&mut self, engine: &Engine, user: &User) {
+        let mut party = user.party;
+        for queue in engine.tree.lineage(user.queue) {
+            let listed = Children::Listed(self.entered.len() as u32);
+            if let Some(Children::Listed(sibling)) = self.children.insert(queue.party, listed) {
+                return self.entered.push((party, Some(sibling)));
             }
+            self.entered.push((party, None));
+            party = queue.party;
+        }
+    }
+
+    fn heap(&mut self, engine: &Engine, queue: PartyId) -> Option<&mut Heap> {
+        let children = self.children.get_mut(&queue)?;
+        if let Children::Listed(last) = *children {
+            let entry = |at: u32| self.entered[at as usize];
+            let Track { pool, kind } = self.track;
+            let ranked = std::iter::successors(Some(entry(last)), |&(_, before)| before.map(entry))
+                .map(|(party, _)| Reverse((engine.accounts[party].rank(pool, kind), party)));
+            *children = Children::Ranked(ranked.collect());
+        }
+        match children {
+            Children::Ranked(heap) => Some(heap),
+            Children::Listed(_) => None,
         }
     }
 
@@ -171,7 +200,7 @@ impl TrackLine {
                 Some(child) => child,
                 None => {
                     let parent = account.parent?;
-                    self.heaps.get_mut(&parent)?.pop();
+                    self.heap(engine, parent)?.pop();
                     parent
                 }
             };
@@ -179,16 +208,13 @@ impl TrackLine {
     }
 
     fn first_child(&mut self, engine: &Engine, queue: PartyId) -> Option<PartyId> {
-        let heap = self.heaps.get_mut(&queue)?;
+        let Track { pool, kind } = self.track;
+        let heap = self.heap(engine, queue)?;
         let alone = heap.len() == 1;
         loop {
             let mut top = heap.peek_mut()?;
             let Reverse((known, party)) = *top;
-            let rank = if alone {
-                known
-            } else {
-                engine.accounts[party].rank(self.track.pool, self.track.kind)
-            };
+            let rank = if alone { known } else { engine.accounts[party].rank(pool, kind) };
             if rank == known {
                 return Some(party);
             }

@@ -1,5 +1,9 @@
 //! Which applications may start.
 
+use std::time::Duration;
+
+use fairq_engine::world::{Life, Work};
+
 use crate::cluster::*;
 
 #[test]
@@ -85,4 +89,29 @@ fn users_whose_applications_are_held_are_not_active() {
     ]);
     c.wait(3600);
     assert_eq!((c.running(["worker", "blue"]), c.report("default").active_users), ([9, 0], 1));
+}
+
+#[test]
+fn applications_admitted_between_reviews_are_placed_by_shares_that_count_them() {
+    let mut c = Cluster::of(&[149]);
+    let submit = |c: &mut Cluster, queue: &str, count| {
+        for number in 0..count {
+            let Pods { pod, life, .. } =
+                pods(queue, 1).app(&format!("{queue}{number}")).queue(queue);
+            c.world.submit([Work::new(pod, 1, life)]);
+        }
+    };
+    for (name, weight) in [("heavy", 3.0), ("light", 1.0)] {
+        c.queue(name, |spec| (spec.terms.weight, spec.max_applications) = (Some(weight), Some(99)));
+    }
+    c.queue("default", |spec| spec.terms.guaranteed = cpus(141));
+    submit(&mut c, "default", 140);
+    c.wait(10);
+    // This brings on a review, so that the next is not due when the others come.
+    c.world.submit([Work::new(pods("last", 1).pod, 1, Life::default())]);
+    c.world.run_for(Duration::from_millis(50));
+    submit(&mut c, "heavy", 20);
+    submit(&mut c, "light", 20);
+    c.wait(2);
+    assert_eq!(c.running(["heavy", "light"]), [6, 2]);
 }
