@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use fairq_engine::{Key, Name};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
-use http::{Method, Request};
+use http::{HeaderValue, Method, Request};
 use kube::Client;
 use kube::client::Body;
 use kube::core::Status;
@@ -22,6 +22,9 @@ const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// Bytes enough for a binding or an event.
+const USUAL_BODY: usize = 768;
 
 /// The API server never asks for a longer wait than 32 s; a proxy might.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -129,9 +132,10 @@ impl Call {
     }
 
     pub fn post(path: String, body: &impl Serialize) -> Self {
+        let mut json = Vec::with_capacity(USUAL_BODY);
         // Writing to memory fails only for maps whose keys are not text, and there are none.
-        let body = serde_json::to_vec(body).unwrap_or_default().into();
-        Self { method: Method::POST, body, ..Self::get(path) }
+        let _ = serde_json::to_writer(&mut json, body);
+        Self { method: Method::POST, body: json.into(), ..Self::get(path) }
     }
 
     pub fn put(path: String, body: &impl Serialize) -> Self {
@@ -164,8 +168,8 @@ impl Call {
         let request = Request::builder()
             .method(&self.method)
             .uri(uri)
-            .header(ACCEPT, self.accept)
-            .header(CONTENT_TYPE, self.content_type)
+            .header(ACCEPT, HeaderValue::from_static(self.accept))
+            .header(CONTENT_TYPE, HeaderValue::from_static(self.content_type))
             .body(Body::from(self.body.clone()))
             .map_err(kube::Error::HttpError)?;
         let (head, body) = client.send(request).await?.into_parts();
@@ -202,6 +206,21 @@ pub type Version = u64;
 
 pub fn version(text: &str) -> Result<Version, ApiError> {
     text.parse().map_err(|_| ApiError::Unreadable(format!("{text:?} is not a resourceVersion")))
+}
+
+/// Names an object in the body of a call. Empty fields are left out.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reference<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub api_version: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub kind: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub namespace: &'a str,
+    pub name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub uid: &'a str,
 }
 
 #[derive(Debug, Default, Deserialize)]

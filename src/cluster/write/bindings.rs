@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairq_engine::{Binding, PodRef};
-use serde_json::json;
+use serde::Serialize;
 use tokio::time::Instant;
 
 use super::certain::{Outcome, PodNow, PodWrite};
@@ -11,7 +11,23 @@ use super::events::Notice;
 use super::{Counted, Writer};
 use crate::cluster::decode::Kind;
 use crate::cluster::driver::Input;
-use crate::cluster::request::{Call, object_path};
+use crate::cluster::request::{Call, Reference, object_path};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct BindingBody<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    metadata: BindingMetadata<'a>,
+    target: Reference<'a>,
+}
+
+#[derive(Serialize)]
+struct BindingMetadata<'a> {
+    name: &'a str,
+    uid: &'a str,
+    annotations: BTreeMap<&'a str, &'a str>,
+}
 
 impl PodWrite for Binding {
     const OPERATION: &'static str = "bind";
@@ -21,14 +37,15 @@ impl PodWrite for Binding {
     }
 
     fn call(&self) -> Call {
-        let stamp = BTreeMap::from(self.stamp.annotations());
-        let body = json!({
-            "apiVersion": "v1",
-            "kind": "Binding",
-            "metadata": {"name": self.pod.key.name, "uid": self.pod.uid, "annotations": stamp},
-            "target": {"kind": "Node", "name": self.node},
-        });
-        Call::post(object_path(Kind::Pod, &self.pod.key) + "/binding", &body)
+        let PodRef { key, uid } = &self.pod;
+        let annotations = BTreeMap::from(self.stamp.annotations());
+        let body = BindingBody {
+            api_version: "v1",
+            kind: "Binding",
+            metadata: BindingMetadata { name: &key.name, uid, annotations },
+            target: Reference { kind: "Node", name: &self.node, ..Reference::default() },
+        };
+        Call::post(object_path(Kind::Pod, key) + "/binding", &body)
     }
 
     fn outcome_in(&self, pod: &PodNow) -> Option<Outcome> {

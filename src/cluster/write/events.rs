@@ -7,13 +7,13 @@ use std::time::Duration;
 use fairq_engine::{Binding, Eviction, Key, Name, PodRef};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::Writer;
 use super::line::Pace;
-use crate::cluster::request::{Call, escaped};
+use crate::cluster::request::{Call, Reference, escaped};
 
 /// Of each of the two ranks. Past it the oldest is dropped.
 const KEPT: usize = 10_000;
@@ -21,7 +21,7 @@ const WORKERS: usize = 2;
 const ATTEMPTS: u32 = 4;
 const LONGEST_NOTE: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 enum Reason {
     Scheduled,
     FailedScheduling,
@@ -79,7 +79,7 @@ impl Notice {
         if self.key.namespace.is_empty() { "default" } else { &self.key.namespace }
     }
 
-    fn to_event(&self, controller: &str, instance: &str) -> Value {
+    fn to_event<'a>(&'a self, controller: &'a str, instance: &'a str) -> EventBody<'a> {
         let (pod, queue) = (("v1", "Pod"), ("fairq.dev/v1alpha1", "Queue"));
         let ((api_version, kind), action, level) = match self.reason {
             Reason::Scheduled => (pod, "Binding", "Normal"),
@@ -90,26 +90,41 @@ impl Notice {
         };
         let Key { namespace, name } = &self.key;
         let prefix = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-        json!({
-            "apiVersion": "events.k8s.io/v1",
-            "kind": "Event",
-            "metadata": {"name": format!("{prefix}.{:x}", self.at.as_nanosecond())},
-            "eventTime": format!("{:.6}", self.at),
-            "reportingController": controller,
-            "reportingInstance": instance,
-            "type": level,
-            "action": action,
-            "reason": <&str>::from(self.reason),
-            "note": self.note[..self.note.floor_char_boundary(LONGEST_NOTE)],
-            "regarding": {
-                "apiVersion": api_version,
-                "kind": kind,
-                "namespace": namespace,
-                "name": name,
-                "uid": self.uid,
-            },
-        })
+        EventBody {
+            api_version: "events.k8s.io/v1",
+            kind: "Event",
+            metadata: EventMetadata { name: format!("{prefix}.{:x}", self.at.as_nanosecond()) },
+            event_time: format!("{:.6}", self.at),
+            reporting_controller: controller,
+            reporting_instance: instance,
+            r#type: level,
+            action,
+            reason: self.reason,
+            note: &self.note[..self.note.floor_char_boundary(LONGEST_NOTE)],
+            regarding: Reference { api_version, kind, namespace, name, uid: &self.uid },
+        }
     }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EventBody<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    metadata: EventMetadata,
+    event_time: String,
+    reporting_controller: &'a str,
+    reporting_instance: &'a str,
+    r#type: &'a str,
+    action: &'a str,
+    reason: Reason,
+    note: &'a str,
+    regarding: Reference<'a>,
+}
+
+#[derive(Serialize)]
+struct EventMetadata {
+    name: String,
 }
 
 pub struct Events {
@@ -219,9 +234,9 @@ mod tests {
     #[test]
     fn the_longest_names_and_notes_still_make_a_valid_event() {
         let name = format!("{}.{}", "a".repeat(199), "b".repeat(53));
-        let event = notice(Reason::FailedScheduling, &name, &"€".repeat(999)).to_event("", "");
-        let name = event["metadata"]["name"].as_str().unwrap();
+        let notice = notice(Reason::FailedScheduling, &name, &"€".repeat(999));
+        let EventBody { metadata: EventMetadata { name }, note, .. } = notice.to_event("", "");
         assert!(name.len() <= 253 && !name.contains(".."), "{name}");
-        assert_eq!(event["note"].as_str().unwrap().len(), 1023);
+        assert_eq!(note.len(), 1023);
     }
 }
