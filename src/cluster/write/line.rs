@@ -170,7 +170,7 @@ impl<K: Clone + Eq + Hash + Send + Sync> Line<K> {
         }
     }
 
-    /// An object that always fails waits outside the line, and so holds up no other.
+    /// An object that always fails waits for its next try outside the line.
     fn retry(&'static self, key: K) {
         let pause = backoff(self.places.lock().fail(&key), LONGEST_RETRY);
         tokio::spawn(async move {

@@ -1,13 +1,16 @@
 //! The status of Queues and Applications, and the two queues that must always exist.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fairq_engine::{ApplicationReport, DEFAULT_QUEUE, Key, Name, QueueReport, ROOT_QUEUE};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::Writer;
 use super::events::Notice;
@@ -18,6 +21,11 @@ use crate::cluster::driver::{Reports, wall_time};
 use crate::cluster::request::{
     ApiError, Call, JSON_PATCH, Metadata, Version, collection_path, object_path,
 };
+
+const WORKERS: usize = 2;
+/// A status costs the API server as much as several bindings, so two at once would delay a new pod.
+/// Each has the server to itself for this long, and one that hangs holds up the next for no longer.
+const ALONE_FOR: Duration = Duration::from_millis(20);
 
 pub trait Status: Serialize + DeserializeOwned + PartialEq + Sized {
     type Report: PartialEq;
@@ -143,6 +151,7 @@ impl<S: Status> Statuses<S> {
     }
 
     async fn write(&self, writer: &Writer, key: Key) -> Result<Turn, ApiError> {
+        let alone = writer.status_slot.acquire().await;
         let Some((uid, status, news)) = self.change(writer, &key) else {
             return Ok(Turn::NothingToWrite);
         };
@@ -151,7 +160,11 @@ impl<S: Status> Statuses<S> {
             {"op": "add", "path": "/status", "value": status},
         ]);
         let call = Call::patch(object_path(S::KIND, &key) + "/status", JSON_PATCH, &patch);
-        let answer = writer.api.write(&call).await.inspect_err(|error| {
+        let mut writing = pin!(writer.api.write(&call));
+        let prompt = timeout(ALONE_FOR, &mut writing).await;
+        drop(alone);
+        let answer = if let Ok(answer) = prompt { answer } else { writing.await };
+        let answer = answer.inspect_err(|error| {
             if !error.is_not_found() {
                 let object = format!("{} {}", S::KIND, key.to_string().trim_start_matches('/'));
                 writer.api.complain("object_status", &object, error);
@@ -169,8 +182,8 @@ impl<S: Status> Statuses<S> {
 
 impl Writer {
     pub(super) fn start_statuses(&'static self) {
-        self.applications.line.serve(self, 2, move |key| self.applications.write(self, key));
-        self.queues.line.serve(self, 2, move |key| async move {
+        self.applications.line.serve(self, WORKERS, move |key| self.applications.write(self, key));
+        self.queues.line.serve(self, WORKERS, move |key| async move {
             match self.is_missing(&key) {
                 true => self.create_queue(&key.name).await,
                 false => self.queues.write(self, key).await,
