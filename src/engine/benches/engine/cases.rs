@@ -118,18 +118,35 @@ fn full_world() -> World {
     world
 }
 
-/// About 1,000 pods finish each second, which is what an API server can bind, and the engine
-/// steps ten times a second. Applications arrive to keep 100,000 pods waiting.
+/// The clock runs at the target's speed: 100,000 pods finish each second.
 pub fn churn() -> Outcome<Vec<Row>> {
-    const WAITING: usize = 100_000;
+    let metered = replace_pods(100_000, Duration::from_millis(5), 1_300)?;
+    Ok(rates("placements on a full cluster with 100,000 waiting", &metered))
+}
+
+/// At a speed that an API server can follow, fewer placements share each step and each review.
+pub fn load() -> Outcome<Vec<Row>> {
     const TICK: Duration = Duration::from_millis(100);
+    const TICKS: u32 = 800;
+    let metered = replace_pods(1_000, TICK, TICKS)?;
+    let (time, seconds) = (metered.total().as_secs_f64(), (TICK * TICKS).as_secs_f64());
+    let (bindings, percent) = (metered.bindings as f64, time / seconds * 100.0);
+    let measure = format!("CPU under the same churn, at {:.0} pods a second", bindings / seconds);
+    let result = format!("{percent:.1}% of a core ({:.0} µs a pod)", time / bindings * 1e6);
+    Ok(vec![(measure, result, "")])
+}
+
+/// About `rate` pods finish each second, and applications arrive to keep 100,000 pods waiting.
+fn replace_pods(rate: usize, tick: Duration, ticks: u32) -> Outcome<Metered> {
+    const WAITING: usize = 100_000;
+    let longest = (2 * 1000 * PODS / rate) as u64;
     let life = |index| {
-        Life::running_for(Duration::from_millis(1 + cluster::scramble(index) as u64 % 300_000))
+        Life::running_for(Duration::from_millis(1 + cluster::scramble(index) as u64 % longest))
     };
     let mut world = world_of(56);
-    world.knobs.tick = TICK;
+    world.knobs.tick = tick;
     let (mut applications, mut bound) = (0, PODS);
-    let mut tick = |world: &mut World| {
+    let mut advance = |world: &mut World| {
         while applications * PODS_AN_APPLICATION < bound + WAITING {
             submit(world, applications, life);
             applications += 1;
@@ -137,42 +154,44 @@ pub fn churn() -> Outcome<Vec<Row>> {
         if world.now() == Time(0) {
             bound = 0;
         }
-        world.watch_until(world.now() + TICK, |_, step| {
+        world.watch_until(world.now() + tick, |_, step| {
             bound += step.decisions.iter().filter(|d| matches!(d, Decision::Bind(_))).count();
         });
     };
-    (0..200).for_each(|_| tick(&mut world));
+    (0..ticks / 4).for_each(|_| advance(&mut world));
     let mut metered = Metered::new(world.engine().clone());
-    for _ in 0..800 {
-        metered.make(world.record(&mut tick))?;
+    for _ in 0..ticks {
+        metered.make(world.record(&mut advance))?;
     }
-    Ok(rates("placements on a full cluster with 100,000 waiting", &metered))
+    Ok(metered)
 }
 
 pub fn shares() -> Outcome<Vec<Row>> {
     const ROUNDS: u32 = 20;
     let mut world = full_world();
     let (mut engine, mut now) = (world.observe().clone(), world.now());
-    let mut after = |change: &dyn Fn(usize) -> Event| -> Outcome<String> {
-        let mut total = Duration::ZERO;
+    // An observation computes shares and then reviews. A second one finds the shares current.
+    let mut after = |change: &dyn Fn(usize) -> Event| -> Outcome<[String; 2]> {
+        let (mut both, mut review) = (Duration::ZERO, Duration::ZERO);
         for event in (0..ROUNDS as usize).map(change) {
             now = now + Duration::from_secs(1);
-            timed(&mut total, || {
-                engine.apply(event, now);
-                engine.observe(now);
-            })?;
+            engine.apply(event, now);
+            timed(&mut both, || engine.observe(now))?;
+            timed(&mut review, || engine.observe(now))?;
         }
-        Ok(milliseconds(total / ROUNDS))
+        Ok([both.saturating_sub(review), review].map(|time| milliseconds(time / ROUNDS)))
     };
     let new_pod = |round| {
         let index = PODS + round * PODS_AN_APPLICATION;
         Event::Pod(cluster::uid(index), Some(Box::new(cluster::pod(index))))
     };
     let new_weight = |round| cluster::department(0, 1.0 + (round + 1) as f64 / 100.0);
+    let ([shares, review], [reweighed, _]) = (after(&new_pod)?, after(&new_weight)?);
     let measure = "shares of 1,000 queues and 10,000 applications, after demand changes";
     Ok(vec![
-        (measure.into(), after(&new_pod)?, "10 ms"),
-        ("the same, after a queue changes".into(), after(&new_weight)?, ""),
+        (measure.into(), shares, "10 ms"),
+        ("the same, after a queue changes".into(), reweighed, "10 ms"),
+        ("a review of why each of their pods waits".into(), review, ""),
     ])
 }
 

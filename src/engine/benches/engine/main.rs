@@ -16,9 +16,10 @@ type Row = (String, String, &'static str);
 
 type Case = fn() -> Outcome<Vec<Row>>;
 
-const CASES: [(&str, Case); 8] = [
+const CASES: [(&str, Case); 9] = [
     ("backlog", cases::backlog),
     ("churn", cases::churn),
+    ("load", cases::load),
     ("placement", placement::placement),
     ("shares", cases::shares),
     ("memory", cases::memory),
