@@ -45,6 +45,19 @@ pub struct Drain {
 }
 
 impl Drain {
+    /// Of each figure by itself.
+    fn median(rounds: &[Self]) -> Self {
+        let of = |figure: fn(&Self) -> f64| median(rounds.iter().map(figure).collect());
+        Self {
+            bound: of(|it| it.bound as f64) as usize,
+            seconds: of(|it| it.seconds),
+            quiet_seconds: of(|it| it.quiet_seconds),
+            cpu_seconds: of(|it| it.cpu_seconds),
+            peak_mebibytes: of(|it| it.peak_mebibytes),
+            events: of(|it| it.events as f64) as u64,
+        }
+    }
+
     pub fn rate(&self) -> f64 {
         self.bound as f64 / self.seconds
     }
@@ -54,7 +67,7 @@ impl Drain {
     }
 }
 
-pub fn compare(backlog: &Backlog, with_kube: bool) -> Result<Comparison> {
+pub fn compare(backlog: &Backlog, with_kube: bool, rounds: u8) -> Result<Comparison> {
     let loaded = backlog.load()?;
     let measure = |scheduler: Scheduler| -> Result<Drain> {
         let drain = drain(&loaded.start()?, scheduler, backlog).context(scheduler.name())?;
@@ -66,13 +79,28 @@ pub fn compare(backlog: &Backlog, with_kube: bool) -> Result<Comparison> {
         );
         Ok(drain)
     };
-    let ceiling = ceiling(&loaded.start()?, backlog)?;
-    eprintln!("  ceiling: {ceiling:.0} pods/s");
-    let fairq = measure(Scheduler::Fairq)?;
-    let kube = (with_kube && backlog.shape != Shape::Gangs)
-        .then(|| measure(Scheduler::Kube))
-        .transpose()?;
-    Ok(Comparison { title: backlog.title.clone(), ceiling, fairq, kube })
+    let (mut ceilings, mut fairq, mut kube) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..rounds {
+        let ceiling = ceiling(&loaded.start()?, backlog)?;
+        eprintln!("  ceiling: {ceiling:.0} pods/s");
+        ceilings.push(ceiling);
+        fairq.push(measure(Scheduler::Fairq)?);
+        if with_kube && backlog.shape != Shape::Gangs {
+            kube.push(measure(Scheduler::Kube)?);
+        }
+    }
+    Ok(Comparison {
+        title: backlog.title.clone(),
+        ceiling: median(ceilings),
+        fairq: Drain::median(&fairq),
+        kube: (!kube.is_empty()).then(|| Drain::median(&kube)),
+    })
+}
+
+/// Of an even number, the higher of the two in the middle.
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures.get(figures.len() / 2).copied().unwrap_or_default()
 }
 
 fn drain(plane: &ControlPlane, scheduler: Scheduler, backlog: &Backlog) -> Result<Drain> {

@@ -24,6 +24,9 @@ struct Options {
     /// Multiplies the numbers of nodes and pods
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
+    /// How many turns each contender gets. Backlogs report medians, and `quiet` pools its samples
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
     /// A folder with the node and pod lists of Alibaba's cluster-trace-gpu-v2023
     #[arg(long)]
     trace: Option<PathBuf>,
@@ -86,7 +89,12 @@ fn main() -> Result<()> {
             }
             Scenario::Quiet => {
                 let resident = synthetic(Shape::Like, 1_000, 3_000).bound();
-                others.push(quiet::latency_and_idling(&resident, scaled(300), compare));
+                others.push(quiet::latency_and_idling(
+                    &resident,
+                    scaled(300),
+                    compare,
+                    options.rounds,
+                ));
                 continue;
             }
             Scenario::Queues => {
@@ -96,7 +104,9 @@ fn main() -> Result<()> {
                 continue;
             }
         };
-        match drain::compare(&backlog, compare).with_context(|| backlog.title.clone()) {
+        match drain::compare(&backlog, compare, options.rounds)
+            .with_context(|| backlog.title.clone())
+        {
             Ok(comparison) => drains.push(comparison),
             Err(error) => others.push(Err(error)),
         }

@@ -1,5 +1,6 @@
 //! Measurements on a cluster with no backlog.
 
+use std::ops::Range;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -19,34 +20,64 @@ use crate::report::table;
 const BETWEEN_PODS: Duration = Duration::from_millis(50);
 const IDLE: Duration = Duration::from_secs(20);
 
-pub fn latency_and_idling(resident: &Backlog, probes: usize, with_kube: bool) -> Result<String> {
-    let loaded = resident.load()?;
-    let mut rows = Vec::new();
-    for scheduler in [Scheduler::Fairq].into_iter().chain(with_kube.then_some(Scheduler::Kube)) {
-        let plane = loaded.start()?;
-        let process = spawn(&plane, scheduler.command(&plane)?.0)?;
-        let first = resident.pods.len();
-        // The first pod waits for the scheduler to start.
-        block_on(latencies(plane.api(), first..first + 1))?;
-        History::start(&plane)?.until_quiet(&process, 0)?;
-        let latencies = block_on(latencies(plane.api(), first + 1..first + 1 + probes))?;
+/// What a scheduler's rounds add up to.
+#[derive(Default)]
+struct Totals {
+    latencies: Vec<Duration>,
+    idle_cpu_seconds: f64,
+    idle_writes: u64,
+}
 
-        History::start(&plane)?.until_quiet(&process, 0)?;
-        let (cpu, writes) = (cpu_seconds(&process)?, writes_but_leases(&plane)?);
+impl Totals {
+    fn add_round(
+        &mut self,
+        plane: &ControlPlane,
+        scheduler: Scheduler,
+        mut probes: Range<usize>,
+    ) -> Result<()> {
+        let process = spawn(plane, scheduler.command(plane)?.0)?;
+        // The first pod waits for the scheduler to start.
+        block_on(latencies(plane.api(), probes.by_ref().take(1)))?;
+        History::start(plane)?.until_quiet(&process, 0)?;
+        self.latencies.extend(block_on(latencies(plane.api(), probes))?);
+
+        History::start(plane)?.until_quiet(&process, 0)?;
+        let (cpu, writes) = (cpu_seconds(&process)?, writes_but_leases(plane)?);
         std::thread::sleep(IDLE);
-        rows.push(vec![
-            scheduler.name().to_owned(),
-            percentile(&latencies, 50),
-            percentile(&latencies, 99),
-            format!(
-                "{:.2}% of a core",
-                (cpu_seconds(&process)? - cpu) / IDLE.as_secs_f64() * 100.0
-            ),
-            (writes_but_leases(&plane)? - writes).to_string(),
-        ]);
+        self.idle_cpu_seconds += cpu_seconds(&process)? - cpu;
+        self.idle_writes += writes_but_leases(plane)? - writes;
+        Ok(())
     }
+}
+
+pub fn latency_and_idling(
+    resident: &Backlog,
+    probes: usize,
+    with_kube: bool,
+    rounds: u8,
+) -> Result<String> {
+    let loaded = resident.load()?;
+    let schedulers = [Scheduler::Fairq].into_iter().chain(with_kube.then_some(Scheduler::Kube));
+    let mut totals: Vec<_> = schedulers.map(|scheduler| (scheduler, Totals::default())).collect();
+    let first = resident.pods.len();
+    for _ in 0..rounds {
+        for (scheduler, totals) in &mut totals {
+            totals.add_round(&loaded.start()?, *scheduler, first..first + 1 + probes)?;
+        }
+    }
+    let idle = IDLE * rounds.into();
+    let row = |(scheduler, totals): &(Scheduler, Totals)| {
+        vec![
+            scheduler.name().to_owned(),
+            percentile(&totals.latencies, 50),
+            percentile(&totals.latencies, 99),
+            format!("{:.2}% of a core", totals.idle_cpu_seconds / idle.as_secs_f64() * 100.0),
+            totals.idle_writes.to_string(),
+        ]
+    };
+    let rows: Vec<_> = totals.iter().map(row).collect();
     let title = format!("Quiet, {} pods on {} nodes", resident.pods.len(), resident.nodes.len());
-    let writes = format!("Writes in {} s, leases aside", IDLE.as_secs());
+    let writes = format!("Writes in {} s, leases aside", idle.as_secs());
     Ok(table(
         &[&title, "Creation to binding, median", "99th percentile", "Idle CPU", &writes],
         &rows,
@@ -54,6 +85,7 @@ pub fn latency_and_idling(resident: &Backlog, probes: usize, with_kube: bool) ->
 }
 
 pub fn many_queues(backlog: &Backlog) -> Result<String> {
+    const PROBES: usize = 200;
     let plane = backlog.load()?.start()?;
     let (command, port) = Scheduler::Fairq.command(&plane)?;
     let mut history = History::start(&plane)?;
@@ -61,13 +93,36 @@ pub fn many_queues(backlog: &Backlog) -> Result<String> {
     history.until_quiet(&process, backlog.pods.len() as u64)?;
 
     let metrics = Api::plain(&format!("http://127.0.0.1:{port}"));
+    let scrape = || metrics.text("/metrics");
+    let probe = |name: &str, first: usize| -> Result<Vec<String>> {
+        let times = block_on(latencies(plane.api(), first..first + PROBES))?;
+        Ok(vec![name.to_owned(), percentile(&times, 50), percentile(&times, 100), "–".to_owned()])
+    };
     let rows = [
-        timed("Scrape of `/metrics`", || metrics.text("/metrics"))?,
+        timed("Scrape of `/metrics`", scrape)?,
+        probe("Creation to binding", backlog.pods.len())?,
+        while_repeating(scrape, || {
+            probe("The same, scraped ten times a second", backlog.pods.len() + PROBES)
+        })?,
         timed("`fairq tree`", || {
             Output::of(plane.command(fairq_binary()?).arg("tree"))?.success()
         })?,
     ];
     Ok(table(&[&format!("With {} queues", backlog.queues), "Median", "Slowest", "Lines"], &rows))
+}
+
+fn while_repeating<T: Send>(
+    action: impl Fn() -> Result<String>,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    std::thread::scope(|scope| {
+        let work = scope.spawn(work);
+        while !work.is_finished() {
+            action()?;
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        work.join().ok().context("the measurement panicked")?
+    })
 }
 
 fn timed(name: &str, action: impl Fn() -> Result<String>) -> Result<Vec<String>> {
@@ -82,7 +137,7 @@ fn timed(name: &str, action: impl Fn() -> Result<String>) -> Result<Vec<String>>
 }
 
 /// Creates pods one at a time, and times each from the call until a watch shows it bound.
-async fn latencies(api: &Api, numbers: std::ops::Range<usize>) -> Result<Vec<Duration>> {
+async fn latencies(api: &Api, numbers: impl Iterator<Item = usize>) -> Result<Vec<Duration>> {
     let version =
         resource_version(&api.call(Method::GET, &format!("{PODS}?limit=1"), &Value::Null).await?);
     let mut events = pin!(api.watch_lines(PODS, version).await?);
