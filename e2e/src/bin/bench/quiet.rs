@@ -141,6 +141,8 @@ async fn latencies(api: &Api, numbers: impl Iterator<Item = usize>) -> Result<Ve
     let version =
         resource_version(&api.call(Method::GET, &format!("{PODS}?limit=1"), &Value::Null).await?);
     let mut events = pin!(api.watch_lines(PODS, version).await?);
+    // The watch has taken the connection, and opening another must not count as latency.
+    api.call(Method::GET, "/version", &Value::Null).await?;
     let mut latencies = Vec::new();
     for number in numbers {
         let pod = synthetic_pod(Shape::Like, number);
