@@ -31,7 +31,6 @@ pub enum Tier {
 }
 
 /// The pods of a pool that might be taken, cheapest first.
-#[derive(Default)]
 pub struct Candidates {
     pub pods: Vec<(Cost, PodId)>,
     /// Where the last search of this user for this class found its first node.
@@ -60,7 +59,7 @@ pub struct Taker<'a> {
 
 impl Engine {
     /// Of one user, or else of all that hold more than their share.
-    pub(super) fn list_candidates(&mut self, pool: PoolId, of: Option<UserId>) -> Candidates {
+    pub(super) fn list_candidates(&self, pool: PoolId, of: Option<UserId>) -> Candidates {
         let exceeds = |&id: &UserId| {
             self.accounts[self.users[id].party].pool(pool).is_some_and(PoolAccount::exceeds_share)
         };
@@ -68,7 +67,7 @@ impl Engine {
             || self.users.ids().into_iter().filter(exceeds).collect(),
             |user| vec![user],
         );
-        let mut candidates = Candidates::default();
+        let mut listed = Vec::new();
         for user in users {
             let queue = &self.tree.queues[self.users[user].queue];
             if !queue.policy.preemptible {
@@ -117,15 +116,17 @@ impl Engine {
                     started: Reverse(pod.started().0.div_euclid(1000)),
                     place: 0,
                 };
-                candidates.pods.push((cost, id));
+                // A copy of the namespace settles most ties without a visit to the pod.
+                let tie = Reverse((pod.key.namespace.clone(), pod.key.name.as_str()));
+                listed.push(((cost, tie), id));
             }
         }
-        candidates.pods.sort_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| self.pods[b.1].key.cmp(&self.pods[a.1].key))
-        });
-        candidates.pods.iter_mut().enumerate().for_each(|(place, (cost, _))| cost.place = place);
-        candidates.costs = candidates.pods.iter().map(|&(cost, id)| (id, cost)).collect();
-        candidates
+        listed.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let placed = listed.into_iter().enumerate();
+        let pods: Vec<_> =
+            placed.map(|(place, ((cost, _), id))| (Cost { place, ..cost }, id)).collect();
+        let costs = pods.iter().map(|&(cost, id)| (id, cost)).collect();
+        Candidates { pods, costs, resume: FxHashMap::default() }
     }
 
     /// A gang of one is just a pod.
