@@ -74,19 +74,20 @@ impl Line {
             for line in user.lines.iter().filter(|line| !line.apps.is_empty()) {
                 for pool in line.pools.iter() {
                     let track = Track { pool, kind: line.kind };
-                    let at = tracks.iter().position(|line| line.track == track);
-                    // The smallest pod keeps the walk going, so it must be one that could start.
-                    if at.is_none_or(|at| !tracks[at].smallest.fits_in(&line.smallest)) {
-                        if needs_room && !engine.may_start(user.party, pool, &line.smallest) {
-                            continue;
+                    match tracks.iter_mut().find(|known| known.track == track) {
+                        Some(known) if known.smallest.fits_in(&line.smallest) => {
+                            known.enter(engine, user);
                         }
-                        match at.map(|at| &mut tracks[at].smallest) {
-                            Some(smallest) => *smallest = Resources::min(smallest, &line.smallest),
-                            None => tracks.push(TrackLine::new(track, line.smallest.clone())),
+                        // The smallest pod keeps the walk going, so it must be one that could start.
+                        _ if needs_room && !engine.may_start(user.party, pool, &line.smallest) => {}
+                        Some(known) => {
+                            known.smallest = known.smallest.min(&line.smallest);
+                            known.enter(engine, user);
                         }
+                        None => tracks
+                            .push_mut(TrackLine::new(track, line.smallest.clone()))
+                            .enter(engine, user),
                     }
-                    let at = at.unwrap_or(tracks.len() - 1);
-                    tracks[at].enter(engine, user);
                 }
             }
         }
