@@ -23,9 +23,6 @@ const METADATA: &str =
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-/// Bytes enough for a binding or an event.
-const USUAL_BODY: usize = 768;
-
 /// The API server never asks for a longer wait than 32 s; a proxy might.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// The server gets this long to say that a call has timed out, before the client gives up.
@@ -132,10 +129,9 @@ impl Call {
     }
 
     pub fn post(path: String, body: &impl Serialize) -> Self {
-        let mut json = Vec::with_capacity(USUAL_BODY);
         // Writing to memory fails only for maps whose keys are not text, and there are none.
-        let _ = serde_json::to_writer(&mut json, body);
-        Self { method: Method::POST, body: json.into(), ..Self::get(path) }
+        let body = serde_json::to_vec(body).unwrap_or_default().into();
+        Self { method: Method::POST, body, ..Self::get(path) }
     }
 
     pub fn put(path: String, body: &impl Serialize) -> Self {
@@ -208,18 +204,14 @@ pub fn version(text: &str) -> Result<Version, ApiError> {
     text.parse().map_err(|_| ApiError::Unreadable(format!("{text:?} is not a resourceVersion")))
 }
 
-/// Names an object in the body of a call. Empty fields are left out.
+/// Names an object in the body of a call. The API server reads an empty field as absent.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reference<'a> {
-    #[serde(skip_serializing_if = "str::is_empty")]
     pub api_version: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
     pub kind: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
     pub namespace: &'a str,
     pub name: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
     pub uid: &'a str,
 }
 
