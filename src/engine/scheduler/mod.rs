@@ -40,7 +40,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::holds::{Hold, HoldKey, Imposed};
 use self::pace::Pace;
 use self::pools::Pools;
-use self::preemption::{EvictedDrivers, Searches};
+use self::preemption::{Returns, Searches};
 use self::reservations::Reservation;
 use self::settle::{Dirty, Timer};
 use self::starvation::Hunger;
@@ -106,7 +106,7 @@ pub struct Engine {
     timers: BTreeSet<(Time, Timer)>,
     pace: Pace,
     searches: Searches,
-    evicted_drivers: EvictedDrivers,
+    returns: Returns,
     /// What the nodes had free between them, when first asked since room last came free.
     free_in_all: Option<Resources>,
     /// The states to go back to if the trial in progress fails.
@@ -156,7 +156,7 @@ impl Engine {
             timers: BTreeSet::new(),
             pace: Pace::default(),
             searches: Searches::default(),
-            evicted_drivers: EvictedDrivers::default(),
+            returns: Returns::default(),
             free_in_all: None,
             trail: Vec::new(),
             decisions: Vec::new(),

@@ -49,6 +49,7 @@ impl Engine {
         }
         if policy.preemptible
             && user.lowest_running_priority.is_some_and(|lowest| lowest < app.priority)
+            && !self.goes_in_circles(unit)
         {
             rights.push(Right::Priority(app.priority));
         }

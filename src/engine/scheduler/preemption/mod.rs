@@ -15,7 +15,7 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::claim::Right;
-pub use self::returns::EvictedDrivers;
+pub use self::returns::Returns;
 use self::search::Plan;
 use self::victims::Candidates;
 use super::Engine;
@@ -313,15 +313,16 @@ impl Engine {
                 budget.disruptions_allowed = budget.disruptions_allowed.saturating_sub(spent);
             }
         }
+        if !round.plans.is_empty() {
+            self.forget_old_victims();
+        }
         for (unit, plan) in round.plans {
             let evictions = self.evictions(&unit, &plan);
             let reservation = self.reserve(unit.app, plan.seats, None);
             self.reservations[reservation].is_detour = plan.is_detour;
             self.give_up_phantoms(&unit);
             for victim in plan.victims {
-                if victim.pods.iter().any(|&(pod, _)| self.pods[pod].post.role == Role::Driver) {
-                    self.note_evicted_driver(victim.app);
-                }
+                self.note_victim(unit.app, &victim);
                 for (pod, node) in victim.pods {
                     if self.pods[pod].phantom {
                         self.spare_phantoms.push(pod);

@@ -1,42 +1,109 @@
-//! Evicting a driver takes its workers' demand away, which can make its replacement look starved. So that this
-//! does not go round for ever, an application that has lost its driver twice stops preempting for a fair share.
+//! Ends the two kinds of eviction that the rules alone would let go round for ever.
+//!
+//! Evicting a driver takes its workers' demand away, which can make its replacement look starved. And an eviction
+//! by priority ignores shares, so it can undo what an eviction for a share did, and be undone by the next.
 
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::victims::Victim;
 use crate::scheduler::Engine;
 use crate::scheduler::gangs::Unit;
+use crate::scheduler::state::GroupOrder;
 use crate::*;
 
-/// A driver that is made this soon after an eviction replaces the victim.
+/// A pod that is made this soon after an eviction replaces the victim.
 const REPLACED_WITHIN: Duration = Duration::from_secs(3600);
 
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(24 * 3600);
 
-/// By application: how often its driver has been evicted, and when last.
-pub type EvictedDrivers = FxHashMap<Key, (u32, Time)>;
+const MOST_DRIVERS_LOST: u32 = 2;
+const MOST_LAPS: u32 = 3;
 
-impl Engine {
-    pub(super) fn note_evicted_driver(&mut self, app: AppId) {
-        let key = self.families[self.apps[app].family].key.clone();
-        self.evicted_drivers.retain(|key, &mut (_, last)| {
-            self.now < last + FORGOTTEN_AFTER || self.family_ids.contains_key(key)
-        });
-        let (times, last) = self.evicted_drivers.entry(key).or_default();
-        *times = if self.now < *last + FORGOTTEN_AFTER { *times + 1 } else { 1 };
-        *last = self.now;
+/// By application. It outlives the application's record, which may go with the victim.
+pub type Returns = FxHashMap<Key, Past>;
+
+#[derive(Clone, Default)]
+pub struct Past {
+    /// When it last lost a pod.
+    lost: Option<Time>,
+    /// When it last evicted by priority.
+    outranked: Option<Time>,
+    drivers_lost: Setbacks,
+    /// In a lap it evicts by priority, and loses to the share of an application that has lost a pod in that lap too.
+    /// So one that only gives way to others, however often, makes no laps.
+    laps: Setbacks,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Setbacks {
+    times: u32,
+    last: Option<Time>,
+}
+
+impl Setbacks {
+    fn count(&mut self, now: Time) {
+        let is_recent = self.last.is_some_and(|last| now < last + FORGOTTEN_AFTER);
+        *self = Self { times: if is_recent { self.times + 1 } else { 1 }, last: Some(now) };
     }
 
+    /// Whether there have been this many, and the group holds a replacement from the last.
+    fn bar(self, most: u32, group: GroupOrder) -> bool {
+        self.times >= most
+            && self.last.is_some_and(|last| group.oldest.created < last + REPLACED_WITHIN)
+    }
+}
+
+impl Engine {
+    fn past_of(&self, app: AppId) -> Option<&Past> {
+        self.returns.get(&self.families[self.apps[app].family].key)
+    }
+
+    fn past_mut(&mut self, app: AppId) -> &mut Past {
+        self.returns.entry(self.families[self.apps[app].family].key.clone()).or_default()
+    }
+
+    pub(super) fn note_victim(&mut self, taker: AppId, victim: &Victim) {
+        let (now, by_priority) = (self.now, victim.reason == EvictionReason::Priority);
+        if by_priority {
+            self.past_mut(taker).outranked = Some(now);
+        }
+        let taker_lost = self.past_of(taker).and_then(|past| past.lost);
+        let has_driver =
+            victim.pods.iter().any(|&(pod, _)| self.pods[pod].post.role == Role::Driver);
+        let past = self.past_mut(victim.app);
+        past.lost = Some(now);
+        if has_driver {
+            past.drivers_lost.count(now);
+        }
+        if !by_priority && past.outranked.min(taker_lost) > past.laps.last {
+            past.laps.count(now);
+        }
+    }
+
+    pub(super) fn forget_old_victims(&mut self) {
+        self.returns.retain(|key, past| {
+            past.lost.is_some_and(|lost| self.now < lost + REPLACED_WITHIN)
+                || past.drivers_lost.last.is_some_and(|last| self.now < last + FORGOTTEN_AFTER)
+                || self.family_ids.contains_key(key)
+        });
+    }
+
+    /// Then it may not preempt for a fair share.
     pub(super) fn keeps_returning(&self, unit: &Unit) -> bool {
-        let key = &self.families[self.apps[unit.app].family].key;
-        self.evicted_drivers.get(key).is_some_and(|&(times, last)| {
-            let mut orders = unit.groups.iter().map(|&(group, _)| self.groups[group].order);
-            times >= 2
-                && orders.any(|order| {
-                    order.precedence.role == Role::Driver
-                        && order.oldest.created < last + REPLACED_WITHIN
-                })
+        self.past_of(unit.app).is_some_and(|past| {
+            unit.groups.iter().map(|&(group, _)| self.groups[group].order).any(|order| {
+                order.precedence.role == Role::Driver
+                    && past.drivers_lost.bar(MOST_DRIVERS_LOST, order)
+            })
+        })
+    }
+
+    /// Then it may not preempt by priority.
+    pub(super) fn goes_in_circles(&self, unit: &Unit) -> bool {
+        self.past_of(unit.app).is_some_and(|past| {
+            unit.groups.iter().any(|&(group, _)| past.laps.bar(MOST_LAPS, self.groups[group].order))
         })
     }
 }

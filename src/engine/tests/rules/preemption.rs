@@ -237,6 +237,21 @@ fn a_higher_priority_takes_room_at_once_but_only_from_its_own_user() {
 }
 
 #[test]
+fn an_application_that_gives_way_again_and_again_still_outranks_its_users_others() {
+    let mut c = Cluster::of(&[]);
+    for node in 0..12 {
+        c.node(&format!("n{node}"), 2, |_| {});
+        c.add([pods("high", 1).priority(1), pods("low", 1)]);
+    }
+    for wave in 1..=5 {
+        c.add([pods("blue", 1).cpu(2).namespace("blue")]);
+        c.wait(400);
+        assert_eq!(c.running(["blue", "high"]), [wave, 12]);
+        assert!(c.evicted(["high"]) >= [wave]);
+    }
+}
+
+#[test]
 fn nobody_is_evicted_to_make_room_for_a_hold() {
     let mut c = Cluster::of(&[6]);
     c.add([pods("red", 6).namespace("red"), pods("own", 3)]);

@@ -158,3 +158,17 @@ fn a_driver_whose_workers_move_the_shares_is_not_evicted_and_brought_back_for_ev
         check(&crate::random::scenario(seed, Ending::Never));
     }
 }
+
+#[test]
+fn a_share_a_guarantee_and_a_priority_do_not_undo_each_other_for_ever() {
+    let node = Machine { size: [8, 16, 0, 2], ..Machine::default() };
+    let queues = [team("a"), Team { weight: Some(3.0), guaranteed: units(CPU, 4), ..team("b") }];
+    let jobs = [
+        Job { priority: 2, extras: Some((1, [1, 6, 0, 1])), ..job("b", 0, 1, [2, 1, 0, 1]) },
+        job("b", 0, 1, cores(4)),
+        job("b", 0, 1, cores(1)),
+        job("a", 0, 2, [1, 6, 0, 1]),
+    ];
+    assert_eq!(check(&cluster(&[node], &queues, &jobs)).evictions, 11);
+    check(&crate::random::scenario(33722, Ending::Never));
+}
