@@ -285,6 +285,6 @@ fn countdown(case: &Case, path: &[&Queue]) -> String {
             "It may preempt in {}, up to its {level}; a shorter spec.preemption.{field} brings that forward.",
             age(due.since(now)),
         ),
-        None => "Its timeout has passed, so it may preempt while it is below its threshold.".into(),
+        None => "Its timeout has passed, so it may preempt while it is below its threshold, unless it replaces a driver that was evicted twice.".into(),
     }
 }

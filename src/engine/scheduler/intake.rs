@@ -121,6 +121,11 @@ impl Engine {
     fn spare(&mut self, uid: &Name, by_budget: bool) {
         let Some(&id) = self.pod_ids.get(uid) else { return };
         let was_counted = self.pods[id].history_mut().evicted_until.take().is_some();
+        if let (Post { app: Some(app), role: Role::Driver, .. }, true) =
+            (&self.pods[id].post, was_counted)
+        {
+            self.note_kept_driver(*app);
+        }
         let covering = self.budgets_over(id).next().map(|(name, _)| name.clone());
         let budgets = self.budgets.get_mut(&self.pods[id].key.namespace);
         // The budget was not spent after all, and the API server has no change of it to tell.
@@ -196,6 +201,8 @@ impl Engine {
             stamped.or(claims.as_ref().map(|claims| &claims.application)).cloned()
         };
         let renamed = application(&claims, &facts) != application(&record.claims, &record.facts);
+        // `reconcile` reads neither, so a pod that starts needs no other look.
+        (record.facts.started, record.facts.running) = (facts.started, facts.running);
         let mut changed = known.is_none() || record.facts != facts;
         // What a success is booked under must not change while it is booked.
         if renamed || record.claims != claims || (changed && record.state == State::Succeeded) {

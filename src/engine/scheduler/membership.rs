@@ -230,6 +230,9 @@ impl Engine {
     pub(super) fn note_departure(&mut self, id: PodId) {
         let pod = &self.pods[id];
         let (state, app, family) = (pod.state, pod.post.app, pod.family);
+        if let (State::Bound(_), Some(app), false) = (state, app, pod.phantom) {
+            self.note_own_exit(app);
+        }
         self.dirty.relieved |= state.node().is_some();
         match (state, app, family) {
             (State::Succeeded, _, Some((family, _))) => self.touch_family(family),

@@ -48,7 +48,7 @@ impl Setbacks {
         *self = Self { times: if is_recent { self.times + 1 } else { 1 }, last: Some(now) };
     }
 
-    /// Whether there have been this many, and the group holds a replacement from the last.
+    /// Whether there have been this many, and the group's oldest pod is no newer than a replacement from the last.
     fn bar(self, most: u32, group: GroupOrder) -> bool {
         self.times >= most
             && self.last.is_some_and(|last| group.oldest.created < last + REPLACED_WITHIN)
@@ -79,6 +79,21 @@ impl Engine {
         }
         if !by_priority && past.outranked.min(taker_lost) > past.laps.last {
             past.laps.count(now);
+        }
+    }
+
+    /// For a driver whose eviction was refused.
+    pub(in crate::scheduler) fn note_kept_driver(&mut self, app: AppId) {
+        let lost = &mut self.past_mut(app).drivers_lost;
+        lost.times = lost.times.saturating_sub(1);
+    }
+
+    /// A running pod that goes without being evicted changes the demand, so what came before was no cycle.
+    pub(in crate::scheduler) fn note_own_exit(&mut self, app: AppId) {
+        if !self.returns.is_empty()
+            && let Some(past) = self.returns.get_mut(&self.families[self.apps[app].family].key)
+        {
+            *past = Past { drivers_lost: past.drivers_lost, ..Past::default() };
         }
     }
 

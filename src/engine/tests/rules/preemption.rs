@@ -252,6 +252,45 @@ fn an_application_that_gives_way_again_and_again_still_outranks_its_users_others
 }
 
 #[test]
+fn an_application_that_went_in_circles_outranks_others_again_once_a_pod_of_its_own_ends() {
+    let mut c = Cluster::of(&[]);
+    c.node("small", 8, |node| {
+        node.allocatable = vec![("cpu".into(), 8000), ("memory".into(), 16), ("pods".into(), 2)]
+    });
+    c.node("apart", 1, |node| node.labels = [(labels::POOL, "apart")].into_iter().collect());
+    c.queue("a", |_| {});
+    c.queue("b", |spec| {
+        spec.terms.weight = Some(3.0);
+        spec.pools.insert("default".into(), Terms { guaranteed: cpus(4), ..Terms::default() });
+    });
+    let high = |group| pods(group, 1).app("high").queue("b").priority(2);
+    c.add([high("aside").with(|pod| pod.node = Some("apart".into()))]);
+    c.add([high("wide").asks("memory", 6), high("high").cpu(2).asks("memory", 1)]);
+    c.add([pods("large", 1).cpu(4).queue("b"), pods("low", 1).queue("b")]);
+    c.add([pods("rival", 2).asks("memory", 6).queue("a")]);
+    c.wait(LONG);
+    assert_eq!((c.evicted(["low"]), c.running(["high", "low"])), ([3], [0, 1]));
+    c.finish("aside", 1);
+    c.wait(5);
+    assert_eq!((c.evicted(["low"]), c.running(["high", "low"])), ([4], [1, 0]));
+}
+
+#[test]
+fn a_refused_eviction_is_not_the_loss_of_a_driver() {
+    let mut c = Cluster::of(&[2]);
+    c.queues(&["a", "b"]);
+    c.queue("b", |spec| spec.terms.guaranteed = cpus(2));
+    c.add([pods("driver", 1).driver().queue("a")]);
+    c.world.knobs.failing_evictions = 1;
+    c.add([pods("b", 2).queue("b")]);
+    c.wait(200);
+    assert_eq!((c.evicted(["driver"]), c.running(["driver"])), ([2], [0]));
+    c.queue("b", |spec| spec.terms.guaranteed = Vec::new());
+    c.wait(400);
+    assert_eq!(c.running(["driver", "b"]), [1, 1]);
+}
+
+#[test]
 fn nobody_is_evicted_to_make_room_for_a_hold() {
     let mut c = Cluster::of(&[6]);
     c.add([pods("red", 6).namespace("red"), pods("own", 3)]);
