@@ -3,7 +3,6 @@
 use std::ops::{AddAssign, BitAnd, BitOr, BitOrAssign, SubAssign};
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::Name;
 
@@ -137,44 +136,43 @@ impl FromIterator<ResourceId> for ResourceSet {
     }
 }
 
-/// Packed, because aligning the amount would add three fifths to every account.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(Rust, packed(4))]
-struct Entry {
-    id: ResourceId,
-    amount: Amount,
-}
+/// Nearly every pod asks for the resources with the first ids: `cpu`, `memory` and `pods`.
+const COMMON: usize = 3;
 
-/// An amount of every resource, where absent means zero. Sorted, and holds no zeros.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub struct Resources(SmallVec<[Entry; 4]>);
-
-impl Clone for Resources {
-    fn clone(&self) -> Self {
-        Self(SmallVec::from_slice(&self.0))
-    }
+/// An amount of every resource, where absent means zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources {
+    common: [Amount; COMMON],
+    /// Sorted, and holds no zeros.
+    others: Box<[(ResourceId, Amount)]>,
 }
 
 impl Resources {
-    pub const fn new() -> Self {
-        Self(SmallVec::new_const())
+    pub fn new() -> Self {
+        Self::default()
     }
 
+    #[inline]
     pub fn get(&self, id: ResourceId) -> Amount {
-        self.0.iter().find(|entry| entry.id == id).map_or(0, |entry| entry.amount)
+        let other = || self.others.iter().find(|other| other.0 == id).map_or(0, |other| other.1);
+        self.common.get(id.0 as usize).copied().unwrap_or_else(other)
     }
 
+    #[inline]
     pub fn add(&mut self, id: ResourceId, amount: Amount) {
-        let at = self.0.iter().position(|entry| entry.id >= id).unwrap_or(self.0.len());
-        match self.0.get_mut(at) {
-            Some(entry) if entry.id == id => {
-                entry.amount += amount;
-                if entry.amount == 0 {
-                    self.0.remove(at);
-                }
-            }
-            _ if amount != 0 => self.0.insert(at, Entry { id, amount }),
-            _ => {}
+        match self.common.get_mut(id.0 as usize) {
+            Some(sum) => *sum += amount,
+            None if amount != 0 => self.add_other(id, amount),
+            None => {}
+        }
+    }
+
+    fn add_other(&mut self, id: ResourceId, amount: Amount) {
+        let others = &mut self.others;
+        match others.binary_search_by_key(&id, |other| other.0) {
+            Ok(at) if others[at].1 + amount != 0 => others[at].1 += amount,
+            Ok(at) => *others = [&others[..at], &others[at + 1..]].concat().into(),
+            Err(at) => *others = [&others[..at], &[(id, amount)], &others[at..]].concat().into(),
         }
     }
 
@@ -183,18 +181,20 @@ impl Resources {
     }
 
     /// Adds `other`, `times` times; a negative number takes it away.
+    #[inline]
     pub fn add_times(&mut self, other: &Self, times: Amount) {
-        for (id, amount) in other.iter() {
-            self.add(id, amount * times);
-        }
+        other.iter().for_each(|(id, amount)| self.add(id, amount * times));
     }
 
+    /// The amounts that are not zero, in the order of their ids.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (ResourceId, Amount)> + '_ {
-        self.0.iter().map(|entry| (entry.id, entry.amount))
+        let common = (0..COMMON).map(|at| (ResourceId(at as u32), self.common[at]));
+        common.filter(|&(_, amount)| amount != 0).chain(self.others.iter().copied())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.iter().next().is_none()
     }
 
     /// Which resources are there.

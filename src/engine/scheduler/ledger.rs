@@ -2,8 +2,6 @@
 
 use std::cmp::Reverse;
 
-use smallvec::SmallVec;
-
 use super::Engine;
 use super::state::*;
 use crate::*;
@@ -199,16 +197,17 @@ impl Engine {
         let waits = |user: &User| user.lines.iter().any(|line| !line.apps.is_empty());
         let waited = waits(user);
         for line in &mut user.lines {
-            let entry = |lined: &Option<(AppOrder, SmallVec<[ResourceSet; 1]>)>| {
-                lined
-                    .as_ref()
-                    .filter(|(_, kinds)| kinds.contains(&line.kind))
-                    .map(|&(order, _)| order)
+            let entry = |lined: &Option<(AppOrder, Kinds)>| {
+                let (order, kinds) = lined.as_ref()?;
+                kinds.iter().find(|(kind, _)| *kind == line.kind).map(|&(_, only)| (*order, only))
             };
-            if let Some(old) = entry(&app.lined) {
+            if let Some((old, _)) = entry(&app.lined) {
                 line.apps.remove(&old);
             }
-            line.apps.extend(entry(&wanted));
+            if let Some((new, only)) = entry(&wanted) {
+                let size = only.map(|group| self.groups[group].size.clone());
+                line.apps.insert(new, size.unwrap_or_default());
+            }
         }
         app.lined = wanted;
         match (waited, waits(user)) {
@@ -218,12 +217,13 @@ impl Engine {
         }
     }
 
-    fn kinds(&self, app: &App) -> SmallVec<[ResourceSet; 1]> {
-        let (mut kinds, mut rest) = (SmallVec::new(), app.groups.as_slice());
+    fn kinds(&self, app: &App) -> Kinds {
+        let (mut kinds, mut rest) = (Kinds::new(), app.groups.as_slice());
         while let Some(&first) = rest.first() {
             let kind = self.groups[first].order.kind;
-            kinds.push(kind);
-            rest = &rest[rest.partition_point(|&group| self.groups[group].order.kind == kind)..];
+            let alike = rest.partition_point(|&group| self.groups[group].order.kind == kind);
+            kinds.push((kind, (alike == 1).then_some(first)));
+            rest = &rest[alike..];
         }
         kinds
     }

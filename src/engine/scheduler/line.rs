@@ -234,7 +234,11 @@ impl TrackLine {
         let found = line
             .apps
             .range((self.apps_done.get(&id).map_or(Unbounded, Excluded), Unbounded))
-            .find_map(|order| {
+            .find_map(|(order, size)| {
+                if needs_room && !engine.fleet.may_fit(pool, size) {
+                    passed = Some(*order);
+                    return None;
+                }
                 let groups = &engine.apps[order.app].groups;
                 let done = self.groups_done.get(&order.app);
                 let start = groups.partition_point(|&group| {

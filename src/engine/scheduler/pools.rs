@@ -32,6 +32,8 @@ pub struct Pools {
     pub total: Resources,
     /// By node id.
     nodes: Vec<NodeRecord>,
+    /// By node id too, and apart so that it stays in the cache: each move of a pod reads it.
+    memberships: Vec<Membership>,
     /// How many nodes ask for each pool, and where they are put.
     wanted: BTreeMap<Name, (usize, Option<PoolId>)>,
     needs_assigning: bool,
@@ -42,13 +44,17 @@ pub struct Pools {
 struct NodeRecord {
     /// `None` if it does not exist, or is outside the node selector.
     wants: Option<Name>,
-    pool: Option<PoolId>,
     allocatable: Option<Resources>,
-    /// Usable, Ready and not cordoned.
-    counts: bool,
     /// What it adds to the size of which pool.
     adds: Option<(PoolId, Resources)>,
     unmeasured: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Membership {
+    pool: Option<PoolId>,
+    /// Usable, Ready and not cordoned.
+    counts: bool,
 }
 
 impl Default for Pools {
@@ -57,6 +63,7 @@ impl Default for Pools {
             sizes: vec![(Name::new_static(DEFAULT_POOL), Resources::new())],
             total: Resources::new(),
             nodes: Vec::new(),
+            memberships: Vec::new(),
             wanted: BTreeMap::new(),
             needs_assigning: false,
             unmeasured: Vec::new(),
@@ -66,7 +73,15 @@ impl Default for Pools {
 
 impl Pools {
     pub fn of(&self, node: NodeId) -> PoolId {
-        self.nodes.get(usize::from(node)).and_then(|node| node.pool).unwrap_or(DEFAULT)
+        self.membership(node).pool.unwrap_or(DEFAULT)
+    }
+
+    fn membership(&self, node: NodeId) -> Membership {
+        self.memberships.get(usize::from(node)).copied().unwrap_or_default()
+    }
+
+    fn membership_mut(&mut self, node: NodeId) -> &mut Membership {
+        grown_to(&mut self.memberships, node)
     }
 
     pub fn name(&self, pool: PoolId) -> &Name {
@@ -83,12 +98,11 @@ impl Pools {
 
     /// The nodes that take pods in these pools, with their allocatable resources.
     pub fn nodes_in(&self, pools: PoolSet) -> impl Iterator<Item = (NodeId, &Resources)> {
-        let nodes = self
-            .nodes
-            .iter()
-            .enumerate()
-            .filter(move |(_, node)| node.pool.is_some_and(|pool| pools.contains(pool)));
-        nodes.filter_map(|(id, node)| Some((NodeId::from(id), node.allocatable.as_ref()?)))
+        let is_in = move |&node: &NodeId| {
+            self.membership(node).pool.is_some_and(|pool| pools.contains(pool))
+        };
+        let nodes = (0..self.nodes.len()).map(NodeId::from).filter(is_in);
+        nodes.filter_map(|node| Some((node, self.allocatable(node)?)))
     }
 
     pub fn allocatable(&self, node: NodeId) -> Option<&Resources> {
@@ -96,20 +110,16 @@ impl Pools {
     }
 
     pub fn counts(&self, node: NodeId) -> bool {
-        self.nodes.get(usize::from(node)).is_some_and(|node| node.counts)
+        self.membership(node).counts
     }
 
     fn node_mut(&mut self, node: NodeId) -> &mut NodeRecord {
-        let index = usize::from(node);
-        if index >= self.nodes.len() {
-            self.nodes.resize_with(index + 1, NodeRecord::default);
-        }
-        &mut self.nodes[index]
+        grown_to(&mut self.nodes, node)
     }
 
     /// Other schedulers' pods shrink a node that counts, and fairq's are all that one which does not adds.
     pub fn note_pod_moved(&mut self, node: NodeId, ours: bool) {
-        if !(ours && self.node_mut(node).counts) {
+        if !(ours && self.counts(node)) {
             self.remeasure(node);
         }
     }
@@ -160,8 +170,9 @@ impl Engine {
         }
         let usable = node.as_ref().filter(|node| self.config.node_selector.matches(&node.labels));
         let wants = usable.map(|node| pool_name(node, &self.config.pool_label));
+        self.pools.membership_mut(id).counts =
+            usable.is_some_and(|node| node.ready && !node.cordoned);
         let record = self.pools.node_mut(id);
-        record.counts = usable.is_some_and(|node| node.ready && !node.cordoned);
         record.allocatable =
             node.as_ref().map(|node| self.resource_names.resources(&node.allocatable));
         let left = std::mem::replace(&mut record.wants, wants.clone());
@@ -185,7 +196,7 @@ impl Engine {
             if self.pools.of(id) == pool.unwrap_or(DEFAULT) { &[] } else { self.fleet.pods_on(id) }
                 .to_vec();
         moved.iter().for_each(|&pod| self.book(pod, -1));
-        self.pools.node_mut(id).pool = pool;
+        self.pools.membership_mut(id).pool = pool;
         moved.iter().for_each(|&pod| self.book(pod, 1));
         self.pools.remeasure(id);
         match node.zip(self.pools.allocatable(id).cloned()) {
@@ -202,7 +213,7 @@ impl Engine {
         for id in (0..self.pools.nodes.len()).map(NodeId::from) {
             let record = &self.pools.nodes[usize::from(id)];
             let pool = record.wants.as_ref().and_then(|name| self.pools.wanted.get(name)?.1);
-            if pool != record.pool {
+            if pool != self.pools.membership(id).pool {
                 self.put_node(id, self.fleet.node(id).cloned(), pool);
             }
         }
@@ -244,14 +255,18 @@ impl Engine {
             });
             theirs.map(|pod| &pod.size).sum()
         };
-        match self.pools.nodes.get(usize::from(id)) {
-            Some(NodeRecord { allocatable: Some(allocatable), counts: true, .. }) => {
-                allocatable.beyond(&used(false))
-            }
-            Some(NodeRecord { allocatable: Some(allocatable), .. }) => used(true).min(allocatable),
-            _ => used(true),
+        match self.pools.allocatable(id) {
+            Some(allocatable) if self.pools.counts(id) => allocatable.beyond(&used(false)),
+            Some(allocatable) => used(true).min(allocatable),
+            None => used(true),
         }
     }
+}
+
+fn grown_to<T: Default>(by_node: &mut Vec<T>, node: NodeId) -> &mut T {
+    let index = usize::from(node);
+    by_node.resize_with(by_node.len().max(index + 1), T::default);
+    &mut by_node[index]
 }
 
 fn pool_name(node: &Node, pool_label: &str) -> Name {

@@ -252,10 +252,15 @@ impl Engine {
         }
         match (state, app, self.pods[id].family) {
             (State::Waiting, Some(app), _) => {
-                // A newcomer moves everyone's share, and a driver has its own limit to pass.
-                if !self.waiting_users.contains(&self.apps[app].user) {
+                // A user who begins to wait moves everyone's share. One who has no share yet goes first until that
+                // is computed, so each of its pods brings that nearer.
+                let (user, is_first) = (self.apps[app].user, self.apps[app].tally.waiting == 0);
+                if (is_first || self.users[user].demand.is_empty())
+                    && !self.waiting_users.contains(&user)
+                {
                     self.pace.note_large_change();
                 }
+                // A driver has its own limit to pass.
                 if self.pods[id].post.role == Role::Driver && !self.apps[app].has_started() {
                     (self.apps[app].standing, self.apps[app].contending_since) =
                         (Standing::Pending, None);

@@ -105,7 +105,7 @@ impl Engine {
                     Some((party, account, hunger(account, &line.smallest)?, false))
                 }));
             }
-            for order in &line.apps {
+            for order in line.apps.keys() {
                 if open.is_empty() {
                     break;
                 }

@@ -163,8 +163,8 @@ impl Engine {
             let user = &self.users[user];
             let policy = self.tree.queues[user.queue].policy;
             let mut waiting = user.lines.iter().flat_map(|line| {
-                let repairing = line.apps.iter().take_while(|order| !order.intact).count();
-                line.apps.iter().take(repairing + 1)
+                let repairing = line.apps.keys().take_while(|order| !order.intact).count();
+                line.apps.keys().take(repairing + 1)
             });
             let lowest =
                 user.lowest_running_priority.filter(|_| policy.enabled && policy.preemptible);

@@ -225,18 +225,16 @@ impl Engine {
         if self.imposed.seats.iter().any(|&(_, held)| held == node) {
             return None;
         }
-        let listed =
-            self.fleet.pods_on(node).iter().filter_map(|id| Some((*from.costs.get(id)?, *id)));
-        let mut here: Vec<(Cost, PodId)> =
-            listed.filter(|&(_, id)| self.may_take(taker, id)).collect();
-        let mut at_best = self.fleet.free(node).clone();
-        here.iter().for_each(|&(_, id)| at_best += &self.pods[id].size);
-        if !self.pods[pod].size.fits_in(&at_best)
-            || !(self.fleet.awaits_pods(pod) || self.fleet.could_fit(pod, node))
-        {
+        let here = from.among(self.fleet.pods_on(node));
+        let (size, mut at_best) = (&self.pods[pod].size, self.fleet.free(node).clone());
+        let may_do = size.fits_in(&at_best)
+            || here.iter().filter(|&&(_, id)| self.may_take(taker, id)).any(|&(_, id)| {
+                at_best += &self.pods[id].size;
+                size.fits_in(&at_best)
+            });
+        if !may_do || !(self.fleet.awaits_pods(pod) || self.fleet.could_fit(pod, node)) {
             return None;
         }
-        here.sort_unstable();
         let start = self.checkpoint();
         let mut victims: Vec<Victim> = Vec::new();
         // Pods that ask for nothing that is lacking come last: only a port or anti-affinity can need them gone,

@@ -20,7 +20,7 @@ pub struct Cost {
     priority_rank: u32,
     /// In whole seconds, and then by name, so that `plan` finds the same victims from a list of the pods.
     started: Reverse<i64>,
-    place: usize,
+    place: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +35,17 @@ pub struct Candidates {
     pub pods: Vec<(Cost, PodId)>,
     /// Where the last search of this user for this class found its first node.
     pub resume: FxHashMap<(UserId, ClassId), usize>,
-    pub costs: FxHashMap<PodId, Cost>,
+    places: FxHashMap<PodId, u32>,
+}
+
+impl Candidates {
+    /// Those among these pods, cheapest first.
+    pub fn among(&self, pods: &[PodId]) -> Vec<(Cost, PodId)> {
+        let mut places: Vec<u32> =
+            pods.iter().filter_map(|id| self.places.get(id).copied()).collect();
+        places.sort_unstable();
+        places.into_iter().map(|place| self.pods[place as usize]).collect()
+    }
 }
 
 /// A pod, or a whole application, that the trial has taken.
@@ -63,10 +73,16 @@ impl Engine {
         let exceeds = |&id: &UserId| {
             self.accounts[self.users[id].party].pool(pool).is_some_and(PoolAccount::exceeds_share)
         };
-        let users = of.map_or_else(
+        let users: Vec<UserId> = of.map_or_else(
             || self.users.ids().into_iter().filter(exceeds).collect(),
             |user| vec![user],
         );
+        // Ties go by namespace first, so that few pods' names are compared.
+        let namespace = |app: AppId| &self.families[self.apps[app].family].key.namespace;
+        let apps = users.iter().flat_map(|&user| &self.users[user].apps);
+        let mut namespaces: Vec<_> = apps.map(|&(_, app)| Reverse(namespace(app))).collect();
+        namespaces.sort_unstable();
+        namespaces.dedup();
         let mut listed = Vec::new();
         for user in users {
             let queue = &self.tree.queues[self.users[user].queue];
@@ -89,17 +105,18 @@ impl Engine {
                         pod.post.priority,
                     )
                 };
-                pods.extend(
-                    self.pods_of(app, here).into_iter().map(|id| (id, priority(&self.pods[id]))),
-                );
+                let place =
+                    namespaces.partition_point(|&other| other < Reverse(namespace(app))) as u32;
+                let here = self.pods_of(app, here).into_iter();
+                pods.extend(here.map(|id| (id, priority(&self.pods[id]), place)));
             }
             let priorities: Vec<_> = pods
                 .iter()
-                .map(|&(_, priority)| priority)
+                .map(|&(_, priority, _)| priority)
                 .collect::<BTreeSet<_>>()
                 .into_iter()
                 .collect();
-            for (id, priority) in pods {
+            for (id, priority, place) in pods {
                 let pod = &self.pods[id];
                 let surplus_driver = too_many_drivers && pod.post.role == Role::Driver;
                 let tier = if pod.phantom {
@@ -114,19 +131,18 @@ impl Engine {
                     tier,
                     priority_rank,
                     started: Reverse(pod.started().0.div_euclid(1000)),
-                    place: 0,
+                    place,
                 };
-                // A copy of the namespace settles most ties without a visit to the pod.
-                let tie = Reverse((pod.key.namespace.clone(), pod.key.name.as_str()));
-                listed.push(((cost, tie), id));
+                listed.push((cost, id));
             }
         }
-        listed.sort_by(|(a, _), (b, _)| a.cmp(b));
-        let placed = listed.into_iter().enumerate();
-        let pods: Vec<_> =
-            placed.map(|(place, ((cost, _), id))| (Cost { place, ..cost }, id)).collect();
-        let costs = pods.iter().map(|&(cost, id)| (id, cost)).collect();
-        Candidates { pods, costs, resume: FxHashMap::default() }
+        listed.sort_unstable_by_key(|&(cost, _)| cost);
+        for ties in listed.chunk_by_mut(|a, b| a.0 == b.0) {
+            ties.sort_by_cached_key(|&(_, id)| Reverse(self.pods[id].key.name.as_str()));
+        }
+        listed.iter_mut().enumerate().for_each(|(place, (cost, _))| cost.place = place as u32);
+        let places = listed.iter().map(|&(cost, id)| (id, cost.place)).collect();
+        Candidates { pods: listed, places, resume: FxHashMap::default() }
     }
 
     /// A gang of one is just a pod.

@@ -1,7 +1,7 @@
 //! What is kept of users, applications and their waiting pods.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +30,8 @@ pub struct User {
 #[derive(Clone, Debug)]
 pub struct UserLine {
     pub kind: ResourceSet,
-    pub apps: BTreeSet<AppOrder>,
+    /// Each with its pods' size if they are all alike, and else with none. That spares a walk the visit.
+    pub apps: BTreeMap<AppOrder, Resources>,
     /// Bounds, which are tightened when shares are computed: no pod may use another pool, or is smaller.
     pub pools: PoolSet,
     pub smallest: Resources,
@@ -105,6 +106,9 @@ pub fn add_by_kind(amounts: &mut ByKind, pool: PoolId, size: &Resources, times: 
     amounts[at].1.add_times(size, times);
 }
 
+/// The kinds of an application's waiting pods, each with its group if there is only one.
+pub type Kinds = SmallVec<[(ResourceSet, Option<GroupId>); 1]>;
+
 /// A family's pods that are charged to one user in one queue.
 #[derive(Clone, Debug)]
 pub struct App {
@@ -127,7 +131,7 @@ pub struct App {
     /// Those with waiting pods, sorted by their order.
     pub groups: SmallVec<[GroupId; 2]>,
     /// Its entry in its user's lines.
-    pub lined: Option<(AppOrder, SmallVec<[ResourceSet; 1]>)>,
+    pub lined: Option<(AppOrder, Kinds)>,
     /// Whether room for its absent workers has been seen to, since the engine started or its object changed.
     pub room_seen_to: bool,
     pub dirty: bool,
