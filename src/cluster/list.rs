@@ -3,10 +3,13 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use http_body_util::BodyExt;
 use kube::Client;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use super::decode::{Decoded, Kind};
@@ -15,6 +18,8 @@ use super::request::{ApiError, Call, Metadata, Version, collection_path, escaped
 const PAGE_SIZE: usize = 500;
 /// Pages shrink to stay under this, since a tenant can make each pod a megabyte long.
 const PAGE_BYTES: usize = 16 << 20;
+/// Between these, the connection gets a turn to fetch the next page.
+const ITEMS_A_TURN: usize = 25;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 const PAGE_RETRIES: u32 = 6;
 
@@ -53,20 +58,28 @@ impl Listing<'_> {
         &self,
         mut each: impl FnMut(&str, Version) -> Result<ControlFlow<()>, ApiError>,
     ) -> Result<Version, ApiError> {
-        let (mut token, mut size) = (String::new(), PAGE_SIZE);
+        let mut size = PAGE_SIZE;
+        let mut body = self.page("", &mut size).await?;
         loop {
-            let body = self.page(&token, &mut size).await?;
-            let page: Page = serde_json::from_slice(&body)?;
-            let version = page.metadata.version()?;
-            for item in page.items.unwrap_or_default() {
-                if each(item.get(), version)?.is_break() {
-                    return Ok(version);
+            let Page { metadata, items } = serde_json::from_slice(&body)?;
+            let (version, token) = (metadata.version()?, &metadata.next_page);
+            // The server makes the next page while this one is read.
+            let next = OptionFuture::from((!token.is_empty()).then(|| self.page(token, &mut size)));
+            let read = async {
+                for items in items.unwrap_or_default().chunks(ITEMS_A_TURN) {
+                    yield_now().await;
+                    for item in items {
+                        if each(item.get(), version)?.is_break() {
+                            return Ok(ControlFlow::Break(()));
+                        }
+                    }
                 }
-            }
-            token = page.metadata.next_page;
-            if token.is_empty() {
-                return Ok(version);
-            }
+                Ok(ControlFlow::Continue(()))
+            };
+            body = match tokio::try_join!(next.map(Option::transpose), read)? {
+                (Some(next), ControlFlow::Continue(())) => next,
+                _ => return Ok(version),
+            };
         }
     }
 

@@ -33,8 +33,8 @@ use pods::PodStatuses;
 use statuses::Statuses;
 use view::View;
 
-/// Each call in flight has a connection of its own.
-const BINDINGS_AT_ONCE: usize = 32;
+/// Each call in flight has a connection of its own. With fewer, etcd makes smaller batches.
+const BINDINGS_AT_ONCE: usize = 64;
 const EVICTIONS_AT_ONCE: usize = 8;
 /// At a stop: how long to go on binding, and then how long to wait for the last answers.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -168,7 +168,7 @@ impl Writer {
 
     /// Whether other writes would slow bindings down.
     fn is_busy(&self) -> bool {
-        self.backlog.get() >= BINDINGS_AT_ONCE / 2
+        self.backlog.get() >= BINDINGS_AT_ONCE / 4
     }
 
     pub fn backlogs(&self) -> [(&'static str, usize); 5] {

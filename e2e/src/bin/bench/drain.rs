@@ -18,7 +18,7 @@ use http::Method;
 use crate::backlog::{Backlog, Shape};
 use crate::contender::{Scheduler, cpu_seconds, peak_mebibytes, spawn};
 
-/// Binding calls in flight for the ceiling: twice as many as fairq's.
+/// Binding calls in flight for the ceiling: as many as fairq's.
 const CONCURRENCY: usize = 64;
 const SAMPLE: Duration = Duration::from_millis(25);
 const SILENCE: Duration = Duration::from_secs(3);
