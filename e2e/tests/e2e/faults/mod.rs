@@ -203,6 +203,30 @@ fn a_leader_whose_watches_hang_is_neither_ready_nor_counted_until_they_are_back(
 }
 
 #[test]
+fn a_slow_eviction_spares_a_new_pod_of_its_victims_name() {
+    let c = Cluster::new();
+    c.nodes(1).cpu(1).create();
+    c.queue("old", "");
+    c.queue("new", "guaranteed: {cpu: 1}");
+    c.preempt_after("1s");
+    c.pods("old", 1).queue("old").on("n0").create();
+    c.pods("new", 1).queue("new").create();
+    let proxy = Proxy::start(&c);
+    proxy.state().delays_evictions = true;
+    let _fairq = replica(proxy.launch(&c));
+    c.eventually(|| proxy.state().evictions.is_empty(), false);
+
+    let path = format!("{}/old-1", pods_in("default"));
+    c.delete(&format!("{path}?gracePeriodSeconds=0"));
+    let namesake = "metadata: {name: old-1}, spec: {containers: [{name: c, image: none}]}";
+    c.create(&pods_in("default"), namesake);
+    proxy.state().delays_evictions = false;
+    c.eventually(|| proxy.state().evictions[0], Some(409));
+    c.reaches("new: 1");
+    assert_eq!(c.api().get(&path).must()["metadata"]["deletionTimestamp"], Value::Null);
+}
+
+#[test]
 fn a_restart_does_not_reset_a_starvation() {
     let c = Cluster::new();
     c.nodes(1).cpu(4).create();
