@@ -11,8 +11,8 @@ use crate::scheduler::gangs::Unit;
 use crate::scheduler::state::*;
 use crate::*;
 
-/// How many nodes that would do are compared, when the cheapest victim does not make room alone.
-const NODES_COMPARED: usize = 8;
+/// How many more nodes are tried after the first that would do, if its cheapest victim does not make room alone.
+const NODES_COMPARED: usize = 16;
 
 /// The cost of a node's dearest victim, and how many there are.
 type Price = (Option<Cost>, usize);
@@ -199,11 +199,15 @@ impl Engine {
                 continue;
             };
             tried.insert(node);
-            let Some(victims) = self.victims_on(taker, pod, node, from, round) else { continue };
-            if compared == 0 {
+            let mut here = from.among(self.fleet.pods_on(node));
+            if let Some(((dearest, _), ..)) = best {
+                here.retain(|&(cost, _)| Some(cost) <= dearest);
+                compared += 1;
+            }
+            let Some(victims) = self.victims_on(taker, pod, node, &here, round) else { continue };
+            if best.is_none() {
                 from.resume.insert(memo, at);
             }
-            compared += 1;
             let price = (victims.iter().map(|victim| victim.cost).max(), victims.len());
             if best.as_ref().is_none_or(|(lowest, ..)| price < *lowest) {
                 best = Some((price, node, victims));
@@ -212,20 +216,19 @@ impl Engine {
         best.map(|(_, node, victims)| (node, victims))
     }
 
-    /// The victims that would make room on this node. It leaves the trial as it found it.
+    /// Which of the candidates `here` would make room on this node. It leaves the trial as it found it.
     fn victims_on(
         &mut self,
         taker: &Taker,
         pod: PodId,
         node: NodeId,
-        from: &Candidates,
+        here: &[(Cost, PodId)],
         round: &mut Round,
     ) -> Option<Vec<Victim>> {
         round.work += self.fleet.pods_on(node).len();
         if self.imposed.seats.iter().any(|&(_, held)| held == node) {
             return None;
         }
-        let here = from.among(self.fleet.pods_on(node));
         let (size, mut at_best) = (&self.pods[pod].size, self.fleet.free(node).clone());
         let may_do = size.fits_in(&at_best)
             || here.iter().filter(|&&(_, id)| self.may_take(taker, id)).any(|&(_, id)| {
@@ -241,7 +244,7 @@ impl Engine {
         // and they would use up what their queue can spare. Whole applications come after single pods.
         let mut fits = false;
         'search: for (relevant_only, wholes) in [(true, false), (true, true), (false, true)] {
-            for &(cost, id) in &here {
+            for &(cost, id) in here {
                 let lacking = self.pods[pod].size.beyond(self.fleet.free(node)).kind();
                 let whole = self.pods[id].state.node().is_some() && self.is_indispensable(id);
                 let in_turn = wholes
