@@ -83,6 +83,7 @@ impl Engine {
                 phantoms: count(&|pod| matches!(pod.state, State::Bound(_)) && pod.phantom),
             };
             check(name, app.tally, tally)?;
+            check(name, app.has_object, self.families[app.family].object.is_some())?;
             check(
                 name,
                 app.priorities.iter().map(|&(_, pods)| pods as i32).sum(),

@@ -65,14 +65,16 @@ impl Engine {
         };
         let queues: Vec<_> = self.tree.order.iter().map(entry).collect();
         self.entitlements = Entitlements::new(&queues, &self.pools.sizes, &mut self.resource_names);
-        self.pace.resized = false;
         self.move_stranded_room();
         self.pace.note_change();
-        // Caps may have risen, and an application's dominant share is of the new size.
+        // Caps may have risen.
         self.dirty.relieved = true;
-        for id in self.apps.ids() {
-            if self.apps[id].lined.is_some() {
-                self.reline(id);
+        // An application's dominant share is of the new size.
+        if take(&mut self.pace.resized) {
+            for id in self.apps.ids() {
+                if self.apps[id].lined.is_some() {
+                    self.reline(id);
+                }
             }
         }
     }

@@ -105,10 +105,10 @@ impl Engine {
     }
 
     pub(super) fn needs(&self, app: &App) -> SmallVec<[Need; 2]> {
-        let requests = self.families[app.family].requests();
-        if app.parts.is_empty() && requests.is_empty() {
+        if app.parts.is_empty() && !app.has_object {
             return SmallVec::new();
         }
+        let requests = self.families[app.family].requests();
         let mut parts: SmallVec<[Part; 2]> = requests.iter().filter_map(Part::of).collect();
         for (part, _) in app.parts.iter().filter(|(_, tally)| tally.waiting + tally.reserved > 0) {
             match parts.iter_mut().find(|known| known.name == part.name) {

@@ -59,6 +59,7 @@ impl Engine {
             self.families[id].object = object;
             self.dirty.pods.extend(&self.families[id].pods);
             for app in self.families[id].apps.clone() {
+                self.apps[app].has_object = self.families[id].object.is_some();
                 // Its requests may be others now, so what was held for them is worked out afresh.
                 self.release_reservations_of(app);
                 self.apps[app].room_seen_to = false;

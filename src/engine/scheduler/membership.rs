@@ -65,6 +65,7 @@ impl Engine {
         let user = self.user_id(queue, user);
         let id = self.apps.insert(App {
             family,
+            has_object: self.families[family].object.is_some(),
             user,
             seniority,
             standing: Standing::Pending,

@@ -95,8 +95,8 @@ impl Engine {
     /// Lets held room lapse, and holds it again for a driver that was bound before this engine's time.
     pub(super) fn see_to_held_room(&mut self, id: AppId) {
         let app = &self.apps[id];
-        let family = &self.families[app.family];
-        let restoring = !app.room_seen_to && app.drivers > 0 && !family.requests().is_empty();
+        let requests = || self.families[app.family].requests();
+        let restoring = !app.room_seen_to && app.drivers > 0 && !requests().is_empty();
         if !restoring && !self.holding_room.contains(&id) {
             return;
         }
@@ -107,6 +107,7 @@ impl Engine {
         let drivers = self.pods_of(id, |pod| {
             pod.post.role == Role::Driver && matches!(pod.state, State::Bound(_))
         });
+        let family = &self.families[app.family];
         let lapse = |driver: PodId| (driver, self.pods[driver].started() + family.gang_timeout());
         let newest = drivers
             .into_iter()

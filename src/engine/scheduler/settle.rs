@@ -371,7 +371,7 @@ impl Engine {
         self.see_to_held_room(id);
         let Some(app) = self.apps.get(id) else { return };
         let of_pods = app.priorities.iter().map(|&(priority, _)| priority).max();
-        let given = self.families[app.family].spec().and_then(|spec| spec.priority);
+        let given = app.has_object.then(|| self.families[app.family].spec()?.priority).flatten();
         self.apps[id].priority = given.or(of_pods).unwrap_or_default();
         self.refresh_standing(id);
         self.reline(id);

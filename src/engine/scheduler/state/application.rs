@@ -113,6 +113,8 @@ pub type Kinds = SmallVec<[(ResourceSet, Option<GroupId>); 1]>;
 #[derive(Clone, Debug)]
 pub struct App {
     pub family: FamilyId,
+    /// Whether its family has an Application, which spares most a visit to the family.
+    pub has_object: bool,
     pub user: UserId,
     pub seniority: Seniority,
     pub standing: Standing,
