@@ -11,7 +11,7 @@ use crate::scheduler::gangs::Unit;
 use crate::scheduler::state::*;
 use crate::*;
 
-/// How many more nodes are tried after the first that would do, if its cheapest victim does not make room alone.
+/// How many nodes are compared, when the cheapest victim does not make room alone.
 const NODES_COMPARED: usize = 16;
 
 /// The cost of a node's dearest victim, and how many there are.
@@ -200,11 +200,16 @@ impl Engine {
             };
             tried.insert(node);
             let mut here = from.among(self.fleet.pods_on(node));
-            if let Some(((dearest, _), ..)) = best {
-                here.retain(|&(cost, _)| Some(cost) <= dearest);
-                compared += 1;
-            }
-            let Some(victims) = self.victims_on(taker, pod, node, &here, round) else { continue };
+            // Dearer victims are not worth a trial. But while a whole application is at stake, only nodes that
+            // prove to do are counted.
+            let dearest = best.as_ref().and_then(|&((dearest, _), ..)| dearest);
+            let bound = dearest.filter(|dearest| dearest.tier < Tier::Application);
+            here.retain(|&(cost, _)| bound.is_none_or(|bound| cost <= bound));
+            let victims = self.victims_on(taker, pod, node, &here, round);
+            compared += usize::from(
+                victims.is_some() || bound.is_some() && self.fleet.could_fit(pod, node),
+            );
+            let Some(victims) = victims else { continue };
             if best.is_none() {
                 from.resume.insert(memo, at);
             }

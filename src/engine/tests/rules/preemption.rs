@@ -291,6 +291,22 @@ fn a_refused_eviction_is_not_the_loss_of_a_driver() {
 }
 
 #[test]
+fn nodes_that_would_not_do_do_not_end_the_search_for_cheaper_victims() {
+    let mut c = Cluster::of(&[]);
+    c.queue("b", |spec| spec.terms.guaranteed = cpus(2));
+    c.node("plain", 2, |_| {});
+    c.add([pods("old", 1).cpu(2)]);
+    // Their pods are younger, but the nodes are too small.
+    (0..40).for_each(|node| c.node(&format!("small{node}"), 1, |_| {}));
+    c.add([pods("filler", 40)]);
+    c.node("shared", 2, |_| {});
+    c.add([pods("driver", 1).app("job").driver(), pods("worker", 1).app("job")]);
+    c.add([pods("b", 1).cpu(2).queue("b")]);
+    c.wait(100);
+    assert_eq!((c.running(["b"]), c.evicted(["old", "driver", "worker"])), ([1], [1, 0, 0]));
+}
+
+#[test]
 fn nobody_is_evicted_to_make_room_for_a_hold() {
     let mut c = Cluster::of(&[6]);
     c.add([pods("red", 6).namespace("red"), pods("own", 3)]);
