@@ -65,20 +65,23 @@ impl Listing<'_> {
             let (version, token) = (metadata.version()?, &metadata.next_page);
             // The server makes the next page while this one is read.
             let next = OptionFuture::from((!token.is_empty()).then(|| self.page(token, &mut size)));
+            // To stop early it gives the outcome as an `Err`, which drops the call for the next page.
             let read = async {
                 for items in items.unwrap_or_default().chunks(ITEMS_A_TURN) {
                     yield_now().await;
                     for item in items {
-                        if each(item.get(), version)?.is_break() {
-                            return Ok(ControlFlow::Break(()));
+                        match each(item.get(), version) {
+                            Ok(ControlFlow::Continue(())) => {}
+                            outcome => return Err(outcome.map(|_| version)),
                         }
                     }
                 }
-                Ok(ControlFlow::Continue(()))
+                Ok(())
             };
-            body = match tokio::try_join!(next.map(Option::transpose), read)? {
-                (Some(next), ControlFlow::Continue(())) => next,
-                _ => return Ok(version),
+            body = match tokio::try_join!(next.map(Ok), read) {
+                Ok((Some(next), ())) => next?,
+                Ok((None, ())) => return Ok(version),
+                Err(end) => return end,
             };
         }
     }
