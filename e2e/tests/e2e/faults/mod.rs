@@ -214,16 +214,17 @@ fn a_slow_eviction_spares_a_new_pod_of_its_victims_name() {
     let proxy = Proxy::start(&c);
     proxy.state().delays_evictions = true;
     let _fairq = replica(proxy.launch(&c));
-    c.eventually(|| proxy.state().evictions.is_empty(), false);
+    c.eventually(|| proxy.state().evictions > 0, true);
 
     let path = format!("{}/old-1", pods_in("default"));
     c.delete(&format!("{path}?gracePeriodSeconds=0"));
     let namesake = "metadata: {name: old-1}, spec: {containers: [{name: c, image: none}]}";
     c.create(&pods_in("default"), namesake);
     proxy.state().delays_evictions = false;
-    c.eventually(|| proxy.state().evictions[0], Some(409));
+    // The API server retries the conflict for as long as fairq waits, so no answer can be counted on.
     c.reaches("new: 1");
-    assert_eq!(c.api().get(&path).must()["metadata"]["deletionTimestamp"], Value::Null);
+    let is_staying = |pod: Value| pod["metadata"]["deletionTimestamp"].is_null();
+    c.stays(|| c.api().get(&path).is_ok_and(is_staying), true);
 }
 
 #[test]

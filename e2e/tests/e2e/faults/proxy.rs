@@ -36,8 +36,8 @@ pub struct State {
     pub faulty: bool,
     pub refuses_leases: bool,
     pub delays_evictions: bool,
-    /// The status that answered each eviction, once it has one.
-    pub evictions: Vec<Option<u16>>,
+    /// How many it has been asked for.
+    pub evictions: usize,
     /// The faults that bindings have met.
     pub binding_faults: BTreeMap<Fault, usize>,
     /// The pods that it was asked to bind.
@@ -182,18 +182,13 @@ impl Shared {
 
         head.headers.remove(header::AUTHORIZATION);
         head.headers.remove(header::HOST);
-        let eviction = path.ends_with("/eviction").then(|| {
-            let evictions = &mut self.state().evictions;
-            evictions.push(None);
-            evictions.len() - 1
-        });
-        while eviction.is_some() && self.state().delays_evictions {
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        if path.ends_with("/eviction") {
+            self.state().evictions += 1;
+            while self.state().delays_evictions {
+                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            }
         }
         let reply = self.upstream.send(Request::from_parts(head, body.into())).await?;
-        if let Some(at) = eviction {
-            self.state().evictions[at] = Some(reply.status().as_u16());
-        }
         if fault == Some(Fault::LostReply) {
             bail!("the reply is lost");
         }
