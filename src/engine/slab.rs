@@ -59,6 +59,13 @@ impl<Id: Into<usize>, T> IndexMut<Id> for Slab<Id, T> {
     }
 }
 
+/// The entry for `id`, in a list that is first filled up to it with defaults.
+pub(crate) fn grown_to<T: Default>(list: &mut Vec<T>, id: impl Into<usize>) -> &mut T {
+    let index = id.into();
+    list.resize_with(list.len().max(index + 1), T::default);
+    &mut list[index]
+}
+
 /// Values under the ids that a `Slab` has given out.
 #[derive(Clone, Debug)]
 pub(crate) struct SideTable<Id, T> {
@@ -74,11 +81,7 @@ impl<Id, T> Default for SideTable<Id, T> {
 
 impl<Id: From<usize> + Into<usize>, T> SideTable<Id, T> {
     pub fn insert(&mut self, id: Id, value: T) {
-        let index = id.into();
-        if index >= self.values.len() {
-            self.values.resize_with(index + 1, || None);
-        }
-        self.values[index] = Some(value);
+        *grown_to(&mut self.values, id) = Some(value);
     }
 
     pub fn remove(&mut self, id: Id) -> Option<T> {

@@ -8,7 +8,7 @@ use super::packing::Packer;
 use super::room::Room;
 use super::sets::NodeSet;
 use super::{Among, Pair};
-use crate::slab::Slab;
+use crate::slab::{Slab, grown_to};
 use crate::*;
 
 pub(super) static CORDONED: Taint = no_schedule("node.kubernetes.io/unschedulable");
@@ -126,9 +126,8 @@ impl Nodes {
         if let Some(before) = std::mem::replace(&mut self.hosts[id].pool, pool) {
             self.pools[before.0 as usize].set(id, false);
         }
-        if let Some(PoolId(pool)) = pool {
-            self.pools.resize_with(self.pools.len().max(pool as usize + 1), NodeSet::default);
-            self.pools[pool as usize].set(id, true);
+        if let Some(pool) = pool {
+            grown_to(&mut self.pools, pool).set(id, true);
         }
     }
 

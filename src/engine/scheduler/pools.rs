@@ -6,6 +6,7 @@ use std::mem::take;
 
 use super::Engine;
 use super::state::State;
+use crate::slab::grown_to;
 use crate::*;
 
 /// The pool of nodes that fairq does not know, or may not use.
@@ -261,12 +262,6 @@ impl Engine {
             None => used(true),
         }
     }
-}
-
-fn grown_to<T: Default>(by_node: &mut Vec<T>, node: NodeId) -> &mut T {
-    let index = usize::from(node);
-    by_node.resize_with(by_node.len().max(index + 1), T::default);
-    &mut by_node[index]
 }
 
 fn pool_name(node: &Node, pool_label: &str) -> Name {
