@@ -7,6 +7,7 @@ pub mod fleet;
 mod ids;
 mod input;
 pub mod labels;
+mod prefetch;
 mod report;
 mod resources;
 mod scheduler;

@@ -3,41 +3,51 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
+use crate::prefetch::prefetch;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Slab<Id, T> {
-    values: slab::Slab<T>,
-    id: PhantomData<Id>,
+    table: SideTable<Id, T>,
+    vacant: Vec<u32>,
 }
 
 impl<Id, T> Default for Slab<Id, T> {
     fn default() -> Self {
-        Self { values: slab::Slab::new(), id: PhantomData }
+        Self { table: SideTable::default(), vacant: Vec::new() }
     }
 }
 
-impl<Id: From<usize> + Into<usize>, T> Slab<Id, T> {
+impl<Id: From<usize> + Into<usize> + Copy, T> Slab<Id, T> {
     pub fn insert(&mut self, value: T) -> Id {
-        self.values.insert(value).into()
+        let id = self.vacant.pop().map_or(self.table.values.len(), |index| index as usize).into();
+        self.table.insert(id, value);
+        id
     }
 
     pub fn remove(&mut self, id: Id) -> T {
-        self.values.remove(id.into())
+        self.vacant.push(id.into() as u32);
+        listed(self.table.remove(id))
     }
 
     pub fn get(&self, id: Id) -> Option<&T> {
-        self.values.get(id.into())
+        self.table.get(id)
+    }
+
+    pub fn prefetch(&self, id: Id) {
+        self.table.prefetch(id);
     }
 
     pub fn len(&self) -> usize {
-        self.values.len()
+        self.table.values.len() - self.vacant.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Id, &T)> {
-        self.values.iter().map(|(index, value)| (index.into(), value))
+        self.table.iter()
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (Id, &mut T)> {
-        self.values.iter_mut().map(|(index, value)| (index.into(), value))
+        let places = self.table.values.iter_mut().enumerate();
+        places.filter_map(|(index, value)| Some((index.into(), value.as_mut()?)))
     }
 
     /// Collected, so that the caller may change the table while it goes through them.
@@ -49,13 +59,13 @@ impl<Id: From<usize> + Into<usize>, T> Slab<Id, T> {
 impl<Id: Into<usize>, T> Index<Id> for Slab<Id, T> {
     type Output = T;
     fn index(&self, id: Id) -> &T {
-        &self.values[id.into()]
+        &self.table[id]
     }
 }
 
 impl<Id: Into<usize>, T> IndexMut<Id> for Slab<Id, T> {
     fn index_mut(&mut self, id: Id) -> &mut T {
-        &mut self.values[id.into()]
+        listed(self.table.values[id.into()].as_mut())
     }
 }
 
@@ -96,6 +106,11 @@ impl<Id: From<usize> + Into<usize>, T> SideTable<Id, T> {
         self.values.get_mut(id.into())?.as_mut()
     }
 
+    /// Any id will do. It does not wait to see whether there is a value, as `get` would.
+    pub fn prefetch(&self, id: Id) {
+        self.values.get(id.into()).into_iter().for_each(prefetch);
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Id, &T)> {
         let places = self.values.iter().enumerate();
         places.filter_map(|(index, value)| Some((index.into(), value.as_ref()?)))
@@ -104,8 +119,13 @@ impl<Id: From<usize> + Into<usize>, T> SideTable<Id, T> {
 
 impl<Id: Into<usize>, T> Index<Id> for SideTable<Id, T> {
     type Output = T;
-    #[expect(clippy::expect_used, reason = "as with any index, a wrong one is a fault")]
     fn index(&self, id: Id) -> &T {
-        self.values[id.into()].as_ref().expect("an id that is in the table")
+        listed(self.values[id.into()].as_ref())
     }
+}
+
+#[expect(clippy::expect_used, reason = "as with any index, a wrong one is a fault")]
+#[track_caller]
+fn listed<T>(value: Option<T>) -> T {
+    value.expect("an id that is in the table")
 }

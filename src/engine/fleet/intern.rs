@@ -1,17 +1,25 @@
 //! Keeps one copy of each distinct key, for as long as something holds it.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::slab::Slab;
 
 pub(super) struct Id<K>(pub u32, PhantomData<fn() -> K>);
 
-impl<K> Id<K> {
-    fn at(index: usize) -> Self {
+impl<K> From<usize> for Id<K> {
+    fn from(index: usize) -> Self {
         Self(index as u32, PhantomData)
+    }
+}
+
+impl<K> From<Id<K>> for usize {
+    fn from(id: Id<K>) -> usize {
+        id.0 as usize
     }
 }
 
@@ -40,26 +48,27 @@ impl<K> Hash for Id<K> {
 
 #[derive(Clone)]
 struct Entry<K, V> {
-    key: Arc<K>,
+    key: K,
+    hash: u64,
     holders: u32,
     value: V,
 }
 
 #[derive(Clone)]
 pub(super) struct Interner<K, V = ()> {
-    ids: FxHashMap<Arc<K>, Id<K>>,
-    entries: slab::Slab<Entry<K, V>>,
+    ids: HashTable<Id<K>>,
+    entries: Slab<Id<K>, Entry<K, V>>,
 }
 
 impl<K, V> Default for Interner<K, V> {
     fn default() -> Self {
-        Self { ids: FxHashMap::default(), entries: slab::Slab::new() }
+        Self { ids: HashTable::new(), entries: Slab::default() }
     }
 }
 
 impl<K: Eq + Hash, V> Interner<K, V> {
     pub fn find(&self, key: &K) -> Option<Id<K>> {
-        self.ids.get(key).copied()
+        self.ids.find(FxBuildHasher.hash_one(key), |&id| self.key(id) == key).copied()
     }
 
     /// Takes one more hold on a key, if it is there.
@@ -68,15 +77,15 @@ impl<K: Eq + Hash, V> Interner<K, V> {
     }
 
     pub fn hold(&mut self, id: Id<K>) -> Id<K> {
-        self.entries[id.0 as usize].holders += 1;
+        self.entries[id].holders += 1;
         id
     }
 
     /// Adds a key that is not there, with one hold.
     pub fn insert(&mut self, key: K, value: V) -> Id<K> {
-        let key = Arc::new(key);
-        let id = Id::at(self.entries.insert(Entry { key: key.clone(), holders: 1, value }));
-        self.ids.insert(key, id);
+        let hash = FxBuildHasher.hash_one(&key);
+        let id = self.entries.insert(Entry { key, hash, holders: 1, value });
+        self.ids.insert_unique(hash, id, |&id| self.entries[id].hash);
         id
     }
 
@@ -95,27 +104,37 @@ impl<K: Eq + Hash, V> Interner<K, V> {
     }
 
     /// Gives up one hold. The last holder gets the entry.
-    pub fn release(&mut self, id: Id<K>) -> Option<(Arc<K>, V)> {
-        let entry = &mut self.entries[id.0 as usize];
+    pub fn release(&mut self, id: Id<K>) -> Option<(K, V)> {
+        let entry = &mut self.entries[id];
         entry.holders -= 1;
         (entry.holders == 0).then(|| {
-            let Entry { key, value, .. } = self.entries.remove(id.0 as usize);
-            self.ids.remove(&key);
+            let Entry { key, hash, value, .. } = self.entries.remove(id);
+            if let Ok(listed) = self.ids.find_entry(hash, |&other| other == id) {
+                listed.remove();
+            }
             (key, value)
         })
     }
 
     pub fn key(&self, id: Id<K>) -> &K {
-        &self.entries[id.0 as usize].key
+        &self.entries[id].key
     }
 
     pub fn entry(&mut self, id: Id<K>) -> (&K, &mut V) {
-        let entry = &mut self.entries[id.0 as usize];
+        let entry = &mut self.entries[id];
         (&entry.key, &mut entry.value)
     }
 
+    pub fn get(&self, id: Id<K>) -> Option<&K> {
+        self.entries.get(id).map(|entry| &entry.key)
+    }
+
+    pub fn prefetch(&self, id: Id<K>) {
+        self.entries.prefetch(id);
+    }
+
     pub fn holders(&self, id: Id<K>) -> u32 {
-        self.entries[id.0 as usize].holders
+        self.entries[id].holders
     }
 
     pub fn len(&self) -> usize {
@@ -123,24 +142,24 @@ impl<K: Eq + Hash, V> Interner<K, V> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Id<K>, &K, &V)> {
-        self.entries.iter().map(|(index, entry)| (Id::at(index), &*entry.key, &entry.value))
+        self.entries.iter().map(|(id, entry)| (id, &entry.key, &entry.value))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (Id<K>, &K, &mut V)> {
-        self.entries.iter_mut().map(|(index, entry)| (Id::at(index), &*entry.key, &mut entry.value))
+        self.entries.iter_mut().map(|(id, entry)| (id, &entry.key, &mut entry.value))
     }
 }
 
 impl<K, V> Index<Id<K>> for Interner<K, V> {
     type Output = V;
     fn index(&self, id: Id<K>) -> &V {
-        &self.entries[id.0 as usize].value
+        &self.entries[id].value
     }
 }
 
 impl<K, V> IndexMut<Id<K>> for Interner<K, V> {
     fn index_mut(&mut self, id: Id<K>) -> &mut V {
-        &mut self.entries[id.0 as usize].value
+        &mut self.entries[id].value
     }
 }
 

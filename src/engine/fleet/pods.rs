@@ -5,6 +5,7 @@ use super::intern::{Id, Interner};
 use super::profile::Profile;
 use super::search::Memory;
 use super::{Among, Fleet, Footprint, FootprintRef};
+use crate::prefetch::prefetch_name;
 use crate::*;
 
 #[derive(Clone, Copy)]
@@ -125,6 +126,8 @@ impl Fleet {
         let Some(record) = self.pods.get_mut(pod) else { return };
         record.node = Some(node);
         let class = record.class;
+        self.nodes.hosts.prefetch(node);
+        prefetch_name(&self.nodes.hosts[node].name);
         self.nodes.hosts[node].pods.push(pod);
         self.charge(class, node, 1);
     }
@@ -143,6 +146,19 @@ impl Fleet {
     /// The id stays valid while some pod has that footprint, or until `Changes::classes`.
     pub fn class(&self, pod: PodId) -> ClassId {
         ClassId(self.pods[pod].class.0)
+    }
+
+    pub(crate) fn foresee_class(&self, class: ClassId) {
+        self.classes.prefetch(usize::from(class).into());
+    }
+
+    /// After `foresee_class`.
+    pub(crate) fn foresee_placing(&self, pod: PodId, class: ClassId) {
+        self.pods.prefetch(pod);
+        if let Some(class) = self.classes.get(usize::from(class).into()) {
+            self.profiles.prefetch(class.profile);
+            self.census.kins.prefetch(class.kin);
+        }
     }
 
     /// Enters a pod of this class in every index, `by` 1, or takes it out, `by` -1.

@@ -173,7 +173,10 @@ impl TrackLine {
         if let Children::Listed(last) = *children {
             let entry = |at: u32| self.entered[at as usize];
             let Track { pool, kind } = self.track;
-            let ranked = std::iter::successors(Some(entry(last)), |&(_, before)| before.map(entry))
+            let listed =
+                || std::iter::successors(Some(entry(last)), |&(_, before)| before.map(entry));
+            listed().for_each(|(party, _)| engine.accounts.prefetch(party));
+            let ranked = listed()
                 .map(|(party, _)| Reverse((engine.accounts[party].rank(pool, kind), party)));
             *children = Children::Ranked(ranked.collect());
         }
@@ -225,6 +228,7 @@ impl TrackLine {
 
     fn first_group(&mut self, engine: &Engine, id: UserId, needs_room: bool) -> Option<GroupId> {
         let Track { pool, kind } = self.track;
+        engine.users.prefetch(id);
         let user = &engine.users[id];
         let line = user.lines.iter().find(|line| line.kind == kind)?;
         if needs_room && !engine.may_start(user.party, pool, &line.smallest) {
@@ -239,7 +243,9 @@ impl TrackLine {
                     passed = Some(*order);
                     return None;
                 }
+                engine.apps.prefetch(order.app);
                 let groups = &engine.apps[order.app].groups;
+                groups.first().into_iter().for_each(|&group| engine.groups.prefetch(group));
                 let done = self.groups_done.get(&order.app);
                 let start = groups.partition_point(|&group| {
                     let order = &engine.groups[group].order;

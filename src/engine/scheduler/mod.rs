@@ -13,6 +13,7 @@ mod admission;
 mod audit;
 mod caps;
 mod demand;
+mod foresight;
 mod gangs;
 mod holds;
 mod identity;

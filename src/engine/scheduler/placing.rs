@@ -67,6 +67,7 @@ impl Engine {
 
     fn place_unit(&mut self, unit: &Unit, turn: Option<PoolId>) -> bool {
         if !unit.is_gang {
+            self.foresee_placing(unit.front);
             let Some(pod) = self.groups[unit.front].first() else { return false };
             let Some(node) = self.choose_node(pod, turn, &[]) else { return false };
             self.bind(pod, node);

@@ -9,6 +9,7 @@ use super::Engine;
 use super::gangs::Absent;
 use super::state::*;
 use crate::fleet::Footprint;
+use crate::prefetch::BATCH;
 use crate::*;
 
 /// The lists may hold ids twice, and ids that are gone.
@@ -85,10 +86,16 @@ impl Engine {
                 break;
             }
             while !self.dirty.pods.is_empty() {
-                take(&mut self.dirty.pods).into_iter().for_each(|pod| self.reconcile(pod));
+                for pods in take(&mut self.dirty.pods).chunks(BATCH) {
+                    self.foresee_pods(pods);
+                    pods.iter().for_each(|&pod| self.reconcile(pod));
+                }
             }
             self.sweep_phantoms();
-            take(&mut self.dirty.apps).into_iter().for_each(|app| self.refresh_app(app));
+            for apps in take(&mut self.dirty.apps).chunks(BATCH) {
+                self.foresee_apps(apps);
+                apps.iter().for_each(|&app| self.refresh_app(app));
+            }
         }
         if tree_changed {
             self.tree.sweep(&mut self.accounts);

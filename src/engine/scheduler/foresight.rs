@@ -1,0 +1,46 @@
+//! Which records the next piece of work will read. Each stage loads together what the last one points to.
+
+use super::Engine;
+use crate::prefetch::{prefetch, prefetch_name};
+use crate::*;
+
+impl Engine {
+    /// Before the group's first pod is placed.
+    pub(super) fn foresee_placing(&self, id: GroupId) {
+        let group = &self.groups[id];
+        let family = self.apps[group.key.app].family;
+        self.families.prefetch(family);
+        self.fleet.foresee_class(group.key.class);
+        let Some(pod) = group.first() else { return };
+        self.pods.prefetch(pod);
+        self.fleet.foresee_placing(pod, group.key.class);
+        prefetch_name(&self.families[family].key.name);
+        let pod = &self.pods[pod];
+        [&pod.uid, &pod.key.name, &pod.key.namespace].into_iter().for_each(prefetch_name);
+    }
+
+    /// Before these pods are reconciled.
+    pub(super) fn foresee_pods(&self, ids: &[PodId]) {
+        ids.iter().for_each(|&id| self.pods.prefetch(id));
+        let pods = || ids.iter().filter_map(|&id| self.pods.get(id));
+        let families = || pods().filter_map(|pod| Some(pod.family?.0));
+        families().for_each(|family| self.families.prefetch(family));
+        for pod in pods() {
+            pod.facts.stamp.as_deref().into_iter().for_each(prefetch);
+            pod.owner().into_iter().for_each(prefetch_name);
+        }
+        for family in families().map(|family| &self.families[family]) {
+            family.apps.first().into_iter().for_each(|&app| self.apps.prefetch(app));
+            family.succeeded.first().into_iter().for_each(prefetch);
+        }
+    }
+
+    /// Before these applications, their users and their first groups are read.
+    pub(super) fn foresee_apps(&self, ids: &[AppId]) {
+        ids.iter().for_each(|&id| self.apps.prefetch(id));
+        for app in ids.iter().filter_map(|&id| self.apps.get(id)) {
+            self.users.prefetch(app.user);
+            app.groups.first().into_iter().for_each(|&group| self.groups.prefetch(group));
+        }
+    }
+}
