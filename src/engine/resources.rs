@@ -5,12 +5,24 @@ use std::ops::{AddAssign, BitAnd, BitOr, BitOrAssign, SubAssign};
 use rustc_hash::FxHashMap;
 
 use crate::Name;
+use crate::prefetch::prefetch;
 
 /// Millicores for `cpu`, whole units for the rest. One input is at most `MAX_AMOUNT`, so no sum can wrap.
 pub type Amount = i128;
 
 /// Larger inputs are clamped to this, as Kubernetes does.
 pub const MAX_AMOUNT: Amount = i64::MAX as Amount;
+
+/// Most amounts fit 64 bits, which convert many times faster.
+#[inline]
+pub(crate) fn float(amount: Amount) -> f64 {
+    #[cold]
+    #[inline(never)]
+    fn wide(amount: Amount) -> f64 {
+        amount as f64
+    }
+    i64::try_from(amount).map_or_else(|_| wide(amount), |narrow| narrow as f64)
+}
 
 /// Amounts by resource name, as they enter and leave the engine.
 pub type ResourceList = Vec<(Name, Amount)>;
@@ -191,6 +203,10 @@ impl Resources {
     pub fn iter(&self) -> impl Iterator<Item = (ResourceId, Amount)> + '_ {
         let common = (0..COMMON).map(|at| (ResourceId(at as u32), self.common[at]));
         common.filter(|&(_, amount)| amount != 0).chain(self.others.iter().copied())
+    }
+
+    pub(crate) fn prefetch_others(&self) {
+        prefetch(&*self.others);
     }
 
     pub fn is_empty(&self) -> bool {

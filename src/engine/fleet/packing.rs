@@ -5,7 +5,7 @@ use super::candidates::Candidates;
 use super::nodes::Host;
 use super::room::Room;
 use super::sets::{NodeSet, Ranks};
-use crate::{Amount, NodeId, Packing, ResourceId, Resources};
+use crate::{Amount, NodeId, Packing, ResourceId, Resources, float};
 
 const FULLNESS_STEPS: f64 = 1023.0;
 
@@ -162,8 +162,4 @@ fn fullness(host: &Host) -> u32 {
 
 fn cores(host: &Host) -> u32 {
     (host.allocatable.get(ResourceId::CPU) / 1000).min(1023) as u32
-}
-
-fn float(amount: Amount) -> f64 {
-    amount as i64 as f64
 }

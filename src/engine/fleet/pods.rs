@@ -5,7 +5,6 @@ use super::intern::{Id, Interner};
 use super::profile::Profile;
 use super::search::Memory;
 use super::{Among, Fleet, Footprint, FootprintRef};
-use crate::prefetch::prefetch_name;
 use crate::*;
 
 #[derive(Clone, Copy)]
@@ -126,8 +125,7 @@ impl Fleet {
         let Some(record) = self.pods.get_mut(pod) else { return };
         record.node = Some(node);
         let class = record.class;
-        self.nodes.hosts.prefetch(node);
-        prefetch_name(&self.nodes.hosts[node].name);
+        self.nodes.hosts[node].prefetch_contents();
         self.nodes.hosts[node].pods.push(pod);
         self.charge(class, node, 1);
     }
@@ -150,6 +148,10 @@ impl Fleet {
 
     pub(crate) fn foresee_class(&self, class: ClassId) {
         self.classes.prefetch(usize::from(class).into());
+    }
+
+    pub(crate) fn foresee_node(&self, node: NodeId) {
+        self.nodes.hosts.prefetch(node);
     }
 
     /// After `foresee_class`.

@@ -1,7 +1,7 @@
 //! Which records the next piece of work will read. Each stage loads together what the last one points to.
 
 use super::Engine;
-use crate::prefetch::{prefetch, prefetch_name};
+use crate::prefetch::{BATCH, prefetch, prefetch_name};
 use crate::*;
 
 impl Engine {
@@ -33,6 +33,13 @@ impl Engine {
             family.apps.first().into_iter().for_each(|&app| self.apps.prefetch(app));
             family.succeeded.first().into_iter().for_each(prefetch);
         }
+    }
+
+    /// Before these users' applications are read.
+    pub(super) fn foresee_users(&self, ids: &[UserId]) {
+        ids.iter().for_each(|&id| self.users.prefetch(id));
+        let apps = ids.iter().flat_map(|&id| &self.users[id].apps).map(|&(_, app)| app);
+        self.foresee_apps(&apps.take(8 * BATCH).collect::<Vec<_>>());
     }
 
     /// Before these applications, their users and their first groups are read.

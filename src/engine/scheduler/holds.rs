@@ -177,7 +177,7 @@ impl Engine {
             self.drop_holds(|hold| !hold.has_gained);
             return self.sweep_phantoms();
         }
-        let mut line = Line::new(self, self.waiting_users.iter().copied(), false);
+        let mut line = Line::new(self, &Vec::from_iter(self.waiting_users.iter().copied()), false);
         let mut seatless = FxHashSet::default();
         while let Some(turn) = line.head(self) {
             let (key, group) = (HoldKey::Nodes(turn.track), &self.groups[turn.group]);
@@ -207,7 +207,7 @@ impl Engine {
         let hold = &self.holds[&key];
         let Some(turn) = self.turn_of(hold) else { return false };
         let (front, lacks) = (hold.front.0, self.lack(key, hold));
-        let unit = Line::new(self, [], false).unit(self, turn.group);
+        let unit = Line::new(self, &[], false).unit(self, turn.group);
         let allowed = unit.is_some_and(|unit| {
             unit.size == hold.size && self.may_hold(key, &unit, turn.track.pool)
         });

@@ -16,6 +16,7 @@ impl Engine {
         if old == state {
             return;
         }
+        self.rebook(id, |pod| pod.state = state);
         if old.node() != state.node() {
             if old.node().is_some() {
                 self.fleet.vacate(id);
@@ -24,7 +25,6 @@ impl Engine {
                 self.fleet.occupy(id, node);
             }
         }
-        self.rebook(id, |pod| pod.state = state);
     }
 
     pub(super) fn checkpoint(&self) -> Checkpoint {
@@ -201,19 +201,23 @@ impl Engine {
                 let (order, kinds) = lined.as_ref()?;
                 kinds.iter().find(|(kind, _)| *kind == line.kind).map(|&(_, only)| (*order, only))
             };
-            if let Some((old, _)) = entry(&app.lined) {
-                line.apps.remove(&old);
-            }
+            let left = entry(&app.lined).and_then(|(old, _)| line.apps.remove(&old));
             if let Some((new, only)) = entry(&wanted) {
                 let size = only.map(|group| self.groups[group].size.clone());
                 line.apps.insert(new, size.unwrap_or_default());
+            } else if left.is_some() {
+                line.tighten();
             }
         }
-        app.lined = wanted;
+        let joins = std::mem::replace(&mut app.lined, wanted).is_none();
         match (waited, waits(user)) {
             (false, true) => drop(self.waiting_users.insert(user_id)),
             (true, false) => drop(self.waiting_users.remove(&user_id)),
             _ => {}
+        }
+        // The bounds may have been tightened while it waited for admission.
+        if joins {
+            self.apps[id].groups.clone().into_iter().for_each(|group| self.widen_line(group));
         }
     }
 

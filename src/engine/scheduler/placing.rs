@@ -32,7 +32,7 @@ impl Engine {
                 users.dedup();
                 users.retain(|user| self.waiting_users.contains(user));
             }
-            let line = Line::new(self, users.iter().copied(), true);
+            let line = Line::new(self, &users, true);
             let finished = self.serve(line, |engine, unit, pool| {
                 if engine.binds_left == 0 {
                     return Outcome::Stop;
@@ -252,6 +252,7 @@ impl Engine {
     }
 
     fn bind(&mut self, id: PodId, node: NodeId) {
+        self.fleet.foresee_node(node);
         self.set_state(id, State::Bound(node));
         self.leave_group(id);
         let serial = self.next_serial();

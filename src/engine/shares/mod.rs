@@ -137,13 +137,3 @@ impl Entitlements {
 fn bounded_weight(weight: f64) -> f64 {
     if weight > 0.0 { weight.clamp(1e-12, 1e12) } else { 0.0 }
 }
-
-/// Most amounts fit 64 bits, which convert many times faster.
-fn float(amount: Amount) -> f64 {
-    #[cold]
-    #[inline(never)]
-    fn wide(amount: Amount) -> f64 {
-        amount as f64
-    }
-    i64::try_from(amount).map_or_else(|_| wide(amount), |narrow| narrow as f64)
-}

@@ -98,7 +98,7 @@ impl Engine {
         // Pods that have lost their room must first be seen waiting again.
         if any_dropped {
             self.pace.review_now();
-        } else if !self.serve(Line::new(self, users, false), |engine, unit, pool| {
+        } else if !self.serve(Line::new(self, &users, false), |engine, unit, pool| {
             engine.offer(unit, pool, &mut round)
         }) {
             self.searches.unfinished = true;

@@ -190,9 +190,6 @@ impl PoolAccount {
 
 /// Infinite where there is no whole, so that having no share puts a party last.
 pub fn fraction(part: Amount, whole: Amount) -> f64 {
-    // Through i64 where it fits: a processor converts that in one instruction.
-    let float =
-        |amount: Amount| i64::try_from(amount).map_or_else(|_| amount as f64, |small| small as f64);
     if whole > 0 { float(part.max(0)) / float(whole) } else { f64::INFINITY }
 }
 

@@ -32,9 +32,21 @@ pub struct UserLine {
     pub kind: ResourceSet,
     /// Each with its pods' size if they are all alike, and else with none. That spares a walk the visit.
     pub apps: BTreeMap<AppOrder, Resources>,
-    /// Bounds, which are tightened when shares are computed: no pod may use another pool, or is smaller.
+    /// Bounds, which are made exact when shares are computed: no pod may use another pool, or is smaller.
     pub pools: PoolSet,
     pub smallest: Resources,
+}
+
+impl UserLine {
+    /// After an application has left. A bound that is too low costs each walk a look at all the others.
+    pub fn tighten(&mut self) {
+        const SHORT_LINE: usize = 16;
+        if self.apps.len() <= SHORT_LINE
+            && let Some(least) = self.apps.values().cloned().reduce(|least, size| least.min(&size))
+        {
+            self.smallest = self.smallest.max(&least);
+        }
+    }
 }
 
 /// Among one user's applications, lower goes first.
