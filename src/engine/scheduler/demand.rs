@@ -11,6 +11,7 @@ use super::Engine;
 use super::caps::{Allowance, Counting};
 use super::gangs::{Gang, Reach};
 use super::state::*;
+use crate::prefetch::BATCH;
 use crate::shares::{self, Entitlements, PoolShares};
 use crate::*;
 
@@ -125,8 +126,14 @@ impl Engine {
 
     fn share(&mut self) {
         let mut problems: Vec<Problem> = self.pools.ids().map(|_| Problem::default()).collect();
-        for user in self.users.ids() {
-            self.gather(user, &mut problems);
+        // In the order of the tree, in which the filling goes through them again and again.
+        let mut users: Vec<_> =
+            self.users.iter().map(|(id, user)| (self.tree.queues[user.queue].index, id)).collect();
+        users.sort_unstable();
+        let users: Vec<UserId> = users.into_iter().map(|(_, id)| id).collect();
+        for users in users.chunks(BATCH / 2) {
+            self.foresee_users(users);
+            users.iter().for_each(|&user| self.gather(user, &mut problems));
         }
         for (_, account) in self.accounts.iter_mut() {
             account.pools.retain(|pool| {

@@ -11,7 +11,7 @@
 use std::iter::zip;
 
 use super::TOLERANCE;
-use super::table::Table;
+use super::table::{Table, Width};
 use super::tournament::{Bracket, Tournaments, Turn};
 use super::tree::Tree;
 
@@ -32,15 +32,15 @@ pub struct Rank {
 }
 
 /// What is to be shared. The nodes that may have limits come first, and the demands last.
-pub struct Problem {
+pub struct Problem<W> {
     pub tree: Tree,
     pub ranks: Vec<Rank>,
     /// One over the pool's size, for each resource.
     pub scales: Vec<f64>,
     pub limited_nodes: usize,
-    pub limits: Table,
+    pub limits: Table<W>,
     pub first_demand: usize,
-    pub demands: Table,
+    pub demands: Table<W>,
     /// The column of the pod slots.
     pub slots: Option<usize>,
 }
@@ -63,25 +63,25 @@ struct Node {
     reach: f64,
 }
 
-pub struct Filling<'a> {
-    problem: &'a Problem,
+pub struct Filling<'a, W> {
+    problem: &'a Problem<W>,
     /// For each node, whether slots count in its children's levels.
     scarce_slots: &'a [bool],
     nodes: Vec<Node>,
-    used: Table,
+    used: Table<W>,
     /// Growth for each unit that the water rises. A demand's is its amount.
-    paces: Table,
+    paces: Table<W>,
     /// The limits that this fill has not reached yet.
-    limits: Table,
-    tournaments: Tournaments,
+    limits: Table<W>,
+    tournaments: Tournaments<W>,
     /// Each node's stack of paused waters.
     paused: Vec<Vec<f64>>,
     due: Vec<usize>,
 }
 
-impl<'a> Filling<'a> {
-    pub fn new(problem: &'a Problem, scarce_slots: &'a [bool]) -> Self {
-        let (nodes, width) = (problem.tree.len(), problem.scales.len());
+impl<'a, W: Width> Filling<'a, W> {
+    pub fn new(problem: &'a Problem<W>, scarce_slots: &'a [bool]) -> Self {
+        let (nodes, width) = (problem.tree.len(), problem.limits.width());
         let mut paces = Table::new(nodes, width, 0.0);
         for demand in problem.first_demand..nodes {
             paces[demand].copy_from_slice(&problem.demands[demand - problem.first_demand]);
@@ -99,7 +99,7 @@ impl<'a> Filling<'a> {
         }
     }
 
-    pub fn used(&self) -> &Table {
+    pub fn used(&self) -> &Table<W> {
         &self.used
     }
 
@@ -108,8 +108,15 @@ impl<'a> Filling<'a> {
     }
 
     /// Grows the demands under `top` that ask for a `covered` resource, from where they stand, until each is
-    /// met or stopped. `limit` takes the place of `top`'s own.
+    /// met or stopped. `limit` takes the place of `top`'s own. Fills go from the leaves up.
     pub fn fill(&mut self, top: usize, limit: &[f64], covered: &[bool]) {
+        self.add_up(top);
+        // As for a parent whose children have used up its guarantee.
+        let is_full =
+            |((&used, &limit), &covered): ((&f64, &f64), &bool)| !covered || above(used) >= limit;
+        if zip(zip(&self.used[top], limit), covered).all(is_full) {
+            return;
+        }
         self.open(top, covered);
         self.limits[top].copy_from_slice(limit);
         self.start(top);
@@ -134,7 +141,6 @@ impl<'a> Filling<'a> {
         if node < problem.limited_nodes {
             self.limits[node].copy_from_slice(&problem.limits[node]);
         }
-        self.add_up(node);
     }
 
     fn add_up(&mut self, node: usize) {
@@ -224,7 +230,7 @@ impl<'a> Filling<'a> {
         }
         zip(zip(&self.limits[node], &self.used[node]), &self.paces[node])
             .map(|((limit, used), pace)| (limit - used) / pace)
-            .fold(f64::INFINITY, f64::min)
+            .fold(f64::INFINITY, lesser)
     }
 
     /// Brings a subtree up to date, and stops its demands for one resource.
@@ -300,10 +306,11 @@ impl<'a> Filling<'a> {
     fn measure(&mut self, node: usize, child: usize) {
         let problem = self.problem;
         let plentiful = problem.slots.filter(|_| !self.scarce_slots[node]);
-        let paces = || zip(&self.paces[child], &problem.scales).map(|(pace, scale)| pace * scale);
-        let still = paces().fold(0.0, f64::max) * NEGLIGIBLE_PACE;
+        let scales = &problem.scales[..self.used.width().get()];
+        let paces = || zip(&self.paces[child], scales).map(|(pace, scale)| pace * scale);
+        let still = paces().fold(0.0, greater) * NEGLIGIBLE_PACE;
         let lines = || {
-            let shares = zip(&self.used[child], &problem.scales).map(|(used, scale)| used * scale);
+            let shares = zip(&self.used[child], scales).map(|(used, scale)| used * scale);
             zip(shares, paces()).enumerate().filter(|&(_, (_, pace))| pace > still).map(
                 |(resource, (share, pace))| {
                     let worth = if Some(resource) == plentiful { PLENTIFUL } else { 1.0 };
@@ -311,13 +318,13 @@ impl<'a> Filling<'a> {
                 },
             )
         };
-        let share = lines().map(|(share, _)| share).fold(0.0, f64::max);
+        let share = lines().map(|(share, _)| share).fold(0.0, greater);
         let dominant = lines().filter(|&(other, _)| above(other) >= share);
-        let pace = dominant.map(|(_, pace)| pace).fold(0.0, f64::max);
+        let pace = dominant.map(|(_, pace)| pace).fold(0.0, greater);
         let overtaken = lines()
             .filter(|&(_, faster)| faster > pace)
             .map(|(lower, faster)| (share - lower) / (faster - pace))
-            .fold(f64::INFINITY, f64::min);
+            .fold(f64::INFINITY, lesser);
         let (weight, child) = (problem.ranks[child].weight, &mut self.nodes[child]);
         child.level = share / weight;
         child.slope = pace / weight;
@@ -373,6 +380,15 @@ impl<'a> Filling<'a> {
         let children = tree.children(node);
         (children, Bracket::new(tree.children_before(node), children.len()))
     }
+}
+
+// One instruction each, where `f64::max` and `f64::min` take several. They too pass over a `next` that is no number.
+fn greater(so_far: f64, next: f64) -> f64 {
+    if next > so_far { next } else { so_far }
+}
+
+fn lesser(so_far: f64, next: f64) -> f64 {
+    if next < so_far { next } else { so_far }
 }
 
 /// The most that is still taken as equal to `value`.

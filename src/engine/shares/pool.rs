@@ -6,7 +6,7 @@
 use super::filling::{Filling, Problem, Rank, above};
 use super::guarantee::{Guarantees, fractions};
 use super::rounding::{NEGLIGIBLE_AMOUNT, round_tree};
-use super::table::Table;
+use super::table::{Fixed, Table, Width};
 use super::*;
 
 /// Its nodes are the queues, the users, the applications that have several demands, and the demands.
@@ -42,10 +42,19 @@ impl<'a> Pool<'a> {
         if self.queues() == 0 {
             return PoolShares::default();
         }
+        match self.asked.len() {
+            3 => self.share_in(Fixed::<3>),
+            4 => self.share_in(Fixed::<4>),
+            5 => self.share_in(Fixed::<5>),
+            width => self.share_in(width),
+        }
+    }
+
+    fn share_in(&self, width: impl Width) -> PoolShares {
         let unasked = self.entitlements.guaranteed.iter().filter(|id| !self.asked.contains(id));
         let guarantees: Vec<_> =
             self.asked.iter().chain(unasked).map(|&id| self.guarantees(id)).collect();
-        let problem = self.problem();
+        let problem = self.problem(width);
         // Whether slots run out shows only once the rest is shared, and where they do, it is shared again.
         let plentiful = vec![false; problem.first_demand];
         let (filling, floors) = self.fill(&problem, &guarantees, &plentiful);
@@ -96,8 +105,8 @@ impl<'a> Pool<'a> {
         Guarantees::new(tree, resource, self.size(resource), claims, caps.collect())
     }
 
-    fn problem(&self) -> Problem {
-        let (width, limited_nodes) = (self.asked.len(), self.queues() + self.users.len());
+    fn problem<W: Width>(&self, width: W) -> Problem<W> {
+        let limited_nodes = self.queues() + self.users.len();
         let mut parents = self.entitlements.tree.parents().to_vec();
         parents.extend(self.users.iter().map(|user| user.queue));
         let mut owners = Vec::with_capacity(self.demands.len());
@@ -164,12 +173,12 @@ impl<'a> Pool<'a> {
     }
 
     /// The finished filling, and what each queue had of it by its guarantee.
-    fn fill<'p>(
+    fn fill<'p, W: Width>(
         &self,
-        problem: &'p Problem,
+        problem: &'p Problem<W>,
         guarantees: &[Guarantees],
         scarce_slots: &'p [bool],
-    ) -> (Filling<'p>, Table) {
+    ) -> (Filling<'p, W>, Table<W>) {
         let tree = &self.entitlements.tree;
         let fractions = fractions(self.queues(), guarantees);
         let asked = &guarantees[..self.asked.len()];
@@ -180,7 +189,7 @@ impl<'a> Pool<'a> {
             })
         };
         let wishes: Vec<_> = asked.iter().map(wishes).collect();
-        let allowances = |needs: Option<&Table>| -> Vec<Vec<f64>> {
+        let allowances = |needs: Option<&Table<W>>| -> Vec<Vec<f64>> {
             let of_column = |(column, one): (usize, &Guarantees)| {
                 let needs: Option<Vec<_>> = needs.map(|needs| needs.column(column).collect());
                 one.allowances(tree, &wishes[column], needs.as_deref())
@@ -202,13 +211,13 @@ impl<'a> Pool<'a> {
         (filling, floors)
     }
 
-    fn fill_guarantees(
+    fn fill_guarantees<W: Width>(
         &self,
-        filling: &mut Filling,
+        filling: &mut Filling<W>,
         asked: &[Guarantees],
         allowances: &[Vec<f64>],
-    ) -> Table {
-        let mut floors = Table::new(self.queues(), asked.len(), 0.0);
+    ) -> Table<W> {
+        let mut floors = Table::new(self.queues(), filling.used().width(), 0.0);
         let (mut covered, mut limit) = (Vec::new(), Vec::new());
         for (queue, parent) in self.entitlements.tree.edges().rev() {
             covered.clear();
@@ -226,12 +235,12 @@ impl<'a> Pool<'a> {
         floors
     }
 
-    fn round(
+    fn round<W: Width>(
         &self,
-        problem: &Problem,
+        problem: &Problem<W>,
         guarantees: &[Guarantees],
-        filling: &Filling,
-        floors: &Table,
+        filling: &Filling<W>,
+        floors: &Table<W>,
     ) -> PoolShares {
         let (queues, used) = (&self.entitlements.tree, filling.used());
         let empty = |count| vec![Resources::new(); count];
@@ -279,7 +288,7 @@ impl<'a> Pool<'a> {
     }
 
     /// The lesser of each node's demand and its cap.
-    fn ceilings(&self, problem: &Problem, resource: ResourceId) -> Vec<Amount> {
+    fn ceilings(&self, problem: &Problem<impl Width>, resource: ResourceId) -> Vec<Amount> {
         let mut ceilings = vec![0; problem.first_demand];
         ceilings.extend(self.demands.iter().map(|demand| demand.amount.get(resource).max(0)));
         for node in (0..ceilings.len()).rev() {
@@ -296,7 +305,7 @@ impl<'a> Pool<'a> {
 }
 
 /// The nodes that ran out of slots, and all below them. `None` if there are none.
-fn scarce_slots(problem: &Problem, filling: &Filling) -> Option<Vec<bool>> {
+fn scarce_slots<W: Width>(problem: &Problem<W>, filling: &Filling<W>) -> Option<Vec<bool>> {
     let slots = problem.slots?;
     let mut scarce = vec![false; problem.first_demand];
     for node in 0..scarce.len() {

@@ -3,7 +3,7 @@
 //! The sum is made afresh along one path at each change. A running total would be cheaper, but taking a large
 //! weight out of it would wipe out a small one.
 
-use super::table::Table;
+use super::table::{Table, Width};
 
 /// When a child next needs attention.
 #[derive(Clone, Copy, Debug)]
@@ -42,13 +42,13 @@ impl Bracket {
     }
 }
 
-pub struct Tournaments {
+pub struct Tournaments<W> {
     turns: Vec<Turn>,
-    paces: Table,
+    paces: Table<W>,
 }
 
-impl Tournaments {
-    pub fn new(nodes: usize, width: usize) -> Self {
+impl<W: Width> Tournaments<W> {
+    pub fn new(nodes: usize, width: W) -> Self {
         Self { turns: vec![Turn::NEVER; 2 * nodes], paces: Table::new(2 * nodes, width, 0.0) }
     }
 
@@ -110,7 +110,7 @@ impl Tournaments {
         let counts = |side: Turn, other: Turn| f64::from(side.tier >= other.tier);
         let (left, right) = (counts(left, right), counts(right, left));
         let (sum, sides) = self.paces.pair(at, below);
-        let (left_pace, right_pace) = sides.split_at(sum.len());
+        let (left_pace, right_pace) = sides[..2 * sum.len()].split_at(sum.len());
         for ((sum, left_pace), right_pace) in sum.iter_mut().zip(left_pace).zip(right_pace) {
             *sum = left * left_pace + right * right_pace;
         }
