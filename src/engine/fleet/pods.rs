@@ -152,6 +152,7 @@ impl Fleet {
 
     pub(crate) fn foresee_node(&self, node: NodeId) {
         self.nodes.hosts.prefetch(node);
+        self.nodes.room[Among::Everyone].prefetch(node);
     }
 
     /// After `foresee_class`.

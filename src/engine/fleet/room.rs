@@ -7,6 +7,7 @@
 
 use super::candidates::Candidates;
 use super::sets::NodeSet;
+use crate::prefetch::prefetch;
 use crate::{Amount, MAX_AMOUNT, NodeId, ResourceId, Resources};
 
 const MAX_RUNGS: usize = 128;
@@ -50,6 +51,11 @@ impl Room {
 
     pub fn get(&self, node: NodeId, resource: ResourceId) -> i64 {
         self.ladders.get(resource.0 as usize).map_or(0, |ladder| ladder.get(node))
+    }
+
+    pub fn prefetch(&self, node: NodeId) {
+        let amounts = self.ladders.iter().filter_map(|ladder| ladder.by_node.get(node.0 as usize));
+        amounts.for_each(prefetch);
     }
 
     /// Every node that has this much, and perhaps some that have a little less.

@@ -42,6 +42,18 @@ impl Engine {
         self.foresee_apps(&apps.take(8 * BATCH).collect::<Vec<_>>());
     }
 
+    /// Before it is asked why the first pod of each of these applications waits.
+    pub(super) fn foresee_verdicts(&self, ids: &[AppId]) {
+        self.foresee_apps(ids);
+        let fronts = ids.iter().filter_map(|&id| self.apps[id].groups.first());
+        let groups = || fronts.clone().map(|&group| &self.groups[group]);
+        groups().for_each(|group| self.fleet.foresee_class(group.key.class));
+        for (pod, class) in groups().filter_map(|group| Some((group.first()?, group.key.class))) {
+            self.pods.prefetch(pod);
+            self.fleet.foresee_placing(pod, class);
+        }
+    }
+
     /// Before these applications, their users and their first groups are read.
     pub(super) fn foresee_apps(&self, ids: &[AppId]) {
         ids.iter().for_each(|&id| self.apps.prefetch(id));

@@ -1,5 +1,7 @@
 //! Whose a pod is: its application, queue, user, role and gang.
 
+use std::cell::OnceCell;
+
 use super::Engine;
 use super::state::*;
 use crate::*;
@@ -120,7 +122,8 @@ pub struct Identity<'a> {
     pod: &'a PodRecord,
     claims: &'a Claims,
     family: &'a Family,
-    namespace: Option<&'a Labels>,
+    /// Looked up when first needed: a pod that has finished does without.
+    namespace: OnceCell<Option<&'a Labels>>,
 }
 
 impl Engine {
@@ -133,7 +136,7 @@ impl Engine {
         pod: &'a PodRecord,
         family: &'a Family,
     ) -> Option<Identity<'a>> {
-        let namespace = self.namespaces.get(&pod.key.namespace);
+        let namespace = OnceCell::new();
         Some(Identity { engine: self, pod, claims: pod.claims.as_ref()?, family, namespace })
     }
 }
@@ -188,12 +191,16 @@ impl<'a> Identity<'a> {
         Lead { driver: self.pod.seniority, queue, user: self.claims.user.clone() }
     }
 
+    fn namespace(&self) -> Option<&'a Labels> {
+        *self.namespace.get_or_init(|| self.engine.namespaces.get(&self.pod.key.namespace))
+    }
+
     pub fn knows_namespace(&self) -> bool {
-        self.namespace.is_some()
+        self.namespace().is_some()
     }
 
     fn namespace_label(&self, key: &str) -> Option<&'a Name> {
-        filled(self.namespace?, key)
+        filled(self.namespace()?, key)
     }
 
     /// The queue that it asks for.
@@ -250,7 +257,7 @@ impl<'a> Identity<'a> {
             return Err(Why::new(Reason::QueueForbidden, message));
         }
         let refuses =
-            |selector: &Selector| self.namespace.is_some_and(|labels| !selector.matches(labels));
+            |selector: &Selector| self.namespace().is_some_and(|labels| !selector.matches(labels));
         match tree.lineage(id).find(|queue| refuses(&queue.spec.namespace_selector)) {
             Some(queue) => Err(Why::new(
                 Reason::QueueForbidden,

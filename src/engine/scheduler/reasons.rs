@@ -8,6 +8,7 @@ use super::Engine;
 use super::caps::{Allowance, Bound, Counting, Field, Limit};
 use super::gangs::{Gang, Reach, Unit};
 use super::state::*;
+use crate::prefetch::BATCH;
 use crate::*;
 
 /// One walk through everything that waits.
@@ -38,12 +39,12 @@ impl Engine {
             self.groups.iter().map(|(_, group)| self.apps[group.key.app].user).collect();
         users.sort_unstable();
         users.dedup();
-        for user in users {
-            for app in self.apps_by_precedence(user) {
-                if !self.apps[app].groups.is_empty() {
-                    self.judge_app(app, &mut inquiry);
-                }
-            }
+        let mut apps: Vec<_> =
+            users.into_iter().flat_map(|user| self.apps_by_precedence(user)).collect();
+        apps.retain(|&app| !self.apps[app].groups.is_empty());
+        for apps in apps.chunks(BATCH) {
+            self.foresee_verdicts(apps);
+            apps.iter().for_each(|&app| self.judge_app(app, &mut inquiry));
         }
         self.sweep_phantoms();
         let overtaken = inquiry.stopped.into_iter().filter(|(_, (.., overtaken))| *overtaken);

@@ -14,7 +14,7 @@ const DEFAULT_DRIVER_PERCENT: f64 = 50.0;
 #[derive(Clone)]
 pub struct Tree {
     pub queues: Slab<QueueId, QueueRecord>,
-    pub ids: BTreeMap<Name, QueueId>,
+    ids: FxHashMap<Name, QueueId>,
     pub root: QueueId,
     /// The queues that are Ready: depth first, with siblings by name.
     pub order: Vec<QueueId>,
@@ -118,7 +118,7 @@ impl Tree {
         let pending = [ROOT_QUEUE, DEFAULT_QUEUE].map(|name| (Name::new_static(name), None)).into();
         let mut tree = Self {
             queues: Slab::default(),
-            ids: BTreeMap::new(),
+            ids: FxHashMap::default(),
             root: QueueId(0),
             order: Vec::new(),
             pending,
@@ -198,11 +198,7 @@ impl Tree {
         self.refuse_surplus();
 
         let mut children: FxHashMap<QueueId, Vec<QueueId>> = FxHashMap::default();
-        for &id in self
-            .ids
-            .values()
-            .filter(|&&id| self.queues[id].exists() && self.queues[id].fault.is_none())
-        {
+        for id in self.by_name().filter(|&id| self.queues[id].fault.is_none()) {
             if let Some(parent) = self.queues[id].parent_name().and_then(|name| self.find(&name)) {
                 children.entry(parent).or_default().push(id);
             }
@@ -302,13 +298,20 @@ impl Tree {
 
     /// Drops the deleted queues, once no pod is charged to them.
     pub fn sweep(&mut self, accounts: &mut Slab<PartyId, Account>) {
-        self.ids.retain(|_, &mut id| {
-            let keep = self.queues[id].exists();
-            if !keep {
-                accounts.remove(self.queues.remove(id).party);
+        for id in self.queues.ids() {
+            if !self.queues[id].exists() {
+                let queue = self.queues.remove(id);
+                self.ids.remove(&queue.name);
+                accounts.remove(queue.party);
             }
-            keep
-        });
+        }
+    }
+
+    /// The queues that exist.
+    pub fn by_name(&self) -> impl Iterator<Item = QueueId> {
+        let mut queues: Vec<_> = self.queues.iter().filter(|(_, queue)| queue.exists()).collect();
+        queues.sort_unstable_by_key(|&(_, queue)| queue.name.as_str());
+        queues.into_iter().map(|(id, _)| id)
     }
 
     pub fn find(&self, name: &str) -> Option<QueueId> {
