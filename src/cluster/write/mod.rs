@@ -35,6 +35,8 @@ use view::View;
 
 /// Each call in flight has a connection of its own. With fewer, etcd makes smaller batches.
 const BINDINGS_AT_ONCE: usize = 64;
+/// With this many bindings waiting or in flight, other writes are kept to their small share.
+const BUSY_BACKLOG: usize = 16;
 const EVICTIONS_AT_ONCE: usize = 8;
 /// At a stop: how long to go on binding, and then how long to wait for the last answers.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -168,7 +170,7 @@ impl Writer {
 
     /// Whether other writes would slow bindings down.
     fn is_busy(&self) -> bool {
-        self.backlog.get() >= BINDINGS_AT_ONCE / 4
+        self.backlog.get() >= BUSY_BACKLOG
     }
 
     pub fn backlogs(&self) -> [(&'static str, usize); 5] {
