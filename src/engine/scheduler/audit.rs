@@ -98,6 +98,9 @@ impl Engine {
                 tally.waiting,
             )?;
             check(name, app.groups.is_sorted_by_key(|&group| self.groups[group].order), true)?;
+            if app.lined.is_some() {
+                check(name, self.groups_outside_bounds(app), Vec::new())?;
+            }
         }
         let lined = self
             .apps
@@ -118,6 +121,20 @@ impl Engine {
             .filter(|(_, family)| family.pods.is_empty() && family.object.is_none())
             .count();
         check(|| "unused families".into(), unused, 0)
+    }
+
+    /// Those that a walk could skip, going by the bounds of their user's line.
+    fn groups_outside_bounds(&self, app: &App) -> Vec<GroupId> {
+        let is_within = |group: &Group, line: &UserLine| {
+            line.kind == group.order.kind
+                && line.smallest.fits_in(&group.size)
+                && group.pools.iter().all(|pool| line.pools.contains(pool))
+        };
+        let is_outside = |&id: &GroupId| {
+            let (group, lines) = (&self.groups[id], &self.users[app.user].lines);
+            !group.pools.is_empty() && !lines.iter().any(|line| is_within(group, line))
+        };
+        app.groups.iter().copied().filter(is_outside).collect()
     }
 
     fn audit_pods(&self) -> Result<(), String> {

@@ -119,3 +119,21 @@ fn room_is_held_under_a_cap_too() {
     c.finish("small", 3);
     assert_eq!(c.running(["small", "large", "later"]), [1, 1, 0]);
 }
+
+#[test]
+fn a_small_pod_takes_the_gap_that_its_queues_large_ones_cannot_however_many_sizes_wait() {
+    for sizes in [2, 100] {
+        let mut c = Cluster::of(&[4]);
+        c.queues(&["parent", "other"]);
+        c.child("leaf", "parent");
+        c.add([pods("other", 4).queue("other")]);
+        for size in 0..sizes {
+            let user = format!("user{size}");
+            c.namespace(&user, &[]);
+            c.add([pods("large", 1).queue("leaf").namespace(&user).asks("cpu", 2000 + size)]);
+        }
+        c.add([pods("small", 1).queue("leaf")]);
+        c.finish("other", 1);
+        assert_eq!(c.running(["small", "large"]), [1, 0], "{sizes} sizes");
+    }
+}
