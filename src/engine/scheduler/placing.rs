@@ -34,7 +34,8 @@ impl Engine {
             }
             let line = Line::new(self, &users, true);
             let finished = self.serve(line, |engine, unit, pool| {
-                if engine.binds_left == 0 {
+                // Where a gang has given room back, those who were passed over come first again.
+                if engine.binds_left == 0 || engine.dirty.relieved {
                     return Outcome::Stop;
                 }
                 if engine.place_unit(unit, Some(pool)) { Outcome::Served } else { Outcome::Passed }

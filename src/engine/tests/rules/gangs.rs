@@ -152,3 +152,29 @@ fn yesterdays_bare_workers_do_not_cancel_todays_held_room() {
         c.finish("driver", 1);
     }
 }
+
+#[test]
+fn room_that_a_gang_turns_out_not_to_need_goes_to_the_first_in_line() {
+    let mut c = Cluster::of(&[6]);
+    c.queue("first", |spec| spec.terms.guaranteed = cpus(2));
+    c.queue("gang", |spec| spec.terms.guaranteed = cpus(4));
+    c.queue("last", |spec| spec.terms.weight = Some(0.0));
+    let requests = vec![
+        request("driver", Role::Driver, 1, 1),
+        request("worker", Role::Worker, 1, 4),
+        request("extra", Role::Worker, 0, 1),
+    ];
+    c.application(
+        "job",
+        Application { queue: Some("gang".into()), requests, ..Default::default() },
+    );
+    c.add([pods("driver", 1).request("job", "driver")]);
+    assert_eq!(c.allocated("gang"), 5);
+    c.add([
+        pods("first", 1).queue("first").cpu(2),
+        pods("worker", 1).request("job", "worker"),
+        pods("extra", 1).request("job", "extra").gang(1),
+        pods("last", 3).queue("last"),
+    ]);
+    assert_eq!(c.running(["worker", "extra", "first", "last"]), [1, 1, 1, 1]);
+}
