@@ -25,8 +25,9 @@ impl<Id: From<usize> + Into<usize> + Copy, T> Slab<Id, T> {
     }
 
     pub fn remove(&mut self, id: Id) -> T {
+        let value = listed(self.table.remove(id));
         self.vacant.push(id.into() as u32);
-        listed(self.table.remove(id))
+        value
     }
 
     pub fn get(&self, id: Id) -> Option<&T> {

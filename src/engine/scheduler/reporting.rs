@@ -63,7 +63,7 @@ impl Engine {
             }
         }
         let ready = self.tree.order.iter().zip(sums).map(|(&id, sums)| self.queue_report(id, sums));
-        let unready = self.tree.by_name().filter(|&id| self.tree.queues[id].index.is_none());
+        let unready = self.tree.by_name(|queue| queue.index.is_none());
         ready
             .chain(unready.map(|id| self.queue_report(id, self.own_sums(&self.tree.queues[id]))))
             .collect()

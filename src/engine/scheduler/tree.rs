@@ -198,7 +198,7 @@ impl Tree {
         self.refuse_surplus();
 
         let mut children: FxHashMap<QueueId, Vec<QueueId>> = FxHashMap::default();
-        for id in self.by_name().filter(|&id| self.queues[id].fault.is_none()) {
+        for id in self.by_name(|queue| queue.fault.is_none()) {
             if let Some(parent) = self.queues[id].parent_name().and_then(|name| self.find(&name)) {
                 children.entry(parent).or_default().push(id);
             }
@@ -307,9 +307,10 @@ impl Tree {
         }
     }
 
-    /// The queues that exist.
-    pub fn by_name(&self) -> impl Iterator<Item = QueueId> {
-        let mut queues: Vec<_> = self.queues.iter().filter(|(_, queue)| queue.exists()).collect();
+    /// The queues that exist and pass.
+    pub fn by_name(&self, passes: fn(&QueueRecord) -> bool) -> impl Iterator<Item = QueueId> {
+        let mut queues: Vec<_> =
+            self.queues.iter().filter(|(_, queue)| queue.exists() && passes(queue)).collect();
         queues.sort_unstable_by_key(|&(_, queue)| queue.name.as_str());
         queues.into_iter().map(|(id, _)| id)
     }

@@ -108,7 +108,8 @@ impl<'a, W: Width> Filling<'a, W> {
     }
 
     /// Grows the demands under `top` that ask for a `covered` resource, from where they stand, until each is
-    /// met or stopped. `limit` takes the place of `top`'s own. Fills go from the leaves up.
+    /// met or stopped. `limit` takes the place of `top`'s own. The sums of `top`'s children must be current, so
+    /// every queue between it and an earlier fill must have been filled too.
     pub fn fill(&mut self, top: usize, limit: &[f64], covered: &[bool]) {
         self.add_up(top);
         // As for a parent whose children have used up its guarantee.

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-/// A number of columns. Loops over a row are twice as fast where the compiler knows it.
+/// A number of columns. Loops over a row unroll where the compiler knows it.
 pub trait Width: Copy {
     fn get(self) -> usize;
 }

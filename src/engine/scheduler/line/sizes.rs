@@ -1,6 +1,6 @@
 //! The sizes of pod that a walk has met, and which of them may still find room.
 //!
-//! Room only shrinks during a walk. On a full cluster, most users soon have no pod that is small enough, and
+//! A walk ends when room grows. On a full cluster, most users soon have no pod that is small enough, and
 //! these sets let whole queues of them be skipped unranked.
 
 use crate::Resources;
@@ -8,7 +8,7 @@ use crate::Resources;
 /// Some of the `Sizes`, with a bit for each.
 pub type SizeSet = u64;
 
-/// The bit of all sizes that come too late to have their own. It never closes.
+/// Never closes. It is for sizes that come too late to have their own bit, and for walks that need no room.
 pub const UNTRACKED: SizeSet = 1 << (SizeSet::BITS - 1);
 
 #[derive(Default)]

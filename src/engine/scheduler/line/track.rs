@@ -39,7 +39,7 @@ struct Branch {
     parent: Place,
     /// The sibling that was entered before it.
     elder: Option<Place>,
-    /// The smallest pod of each user at or below it.
+    /// The smallest pod of each user at or below it. Empty once it has nothing left to serve.
     sizes: SizeSet,
     below: Below,
 }
@@ -69,7 +69,7 @@ impl TrackLine {
         line
     }
 
-    /// Adds a user, none of whose pods on this track is smaller than `smallest`.
+    /// Adds a user, unless it is seen at once that `smallest`, its smallest pod on this track, cannot start.
     pub fn enter(&mut self, engine: &Engine, id: UserId, smallest: &Resources) {
         let user = &engine.users[id];
         let size = if self.needs_room { self.sizes.bit(smallest) } else { UNTRACKED };

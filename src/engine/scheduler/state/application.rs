@@ -38,7 +38,8 @@ pub struct UserLine {
 }
 
 impl UserLine {
-    /// After an application has left. A bound that is too low costs each walk a look at all the others.
+    /// After an application has left. A bound that is too low costs each walk a look at all the others. One
+    /// that is listed with no size leaves the bound as it is.
     pub fn tighten(&mut self) {
         const SHORT_LINE: usize = 16;
         if self.apps.len() <= SHORT_LINE
