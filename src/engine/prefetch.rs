@@ -24,12 +24,3 @@ pub fn prefetch_name(name: &Name) {
     branches::prefetch_read_data::<u8, 0>(name.as_ptr().wrapping_sub(2 * size_of::<usize>()));
     branches::prefetch_read_data::<u8, 0>(name.as_ptr().wrapping_add(name.len()));
 }
-
-/// Goes through a list, and calls `load` on each item a `BATCH` of items before its turn.
-pub fn ahead<T: Copy>(items: &[T], load: impl Fn(T)) -> impl Iterator<Item = &T> {
-    items.iter().take(BATCH).for_each(|&item| load(item));
-    items.iter().enumerate().map(move |(at, item)| {
-        items.get(at + BATCH).into_iter().for_each(|&later| load(later));
-        item
-    })
-}

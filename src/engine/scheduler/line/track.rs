@@ -195,11 +195,13 @@ impl TrackLine {
         let mut passed = None;
         let rest = (self.apps_done.get(&id).copied().map_or(Unbounded, Excluded), Unbounded);
         let found = line.apps.range(rest).find_map(|(order, size)| {
-            let found = self.has_room(engine, size).then(|| self.first_of(engine, order.app, size));
-            found.flatten().or_else(|| {
-                passed = Some(*order);
-                None
-            })
+            if self.has_room(engine, size)
+                && let Some(group) = self.first_of(engine, order.app, size)
+            {
+                return Some(group);
+            }
+            passed = Some(*order);
+            None
         });
         self.apps_done.extend(passed.filter(|_| found.is_some()).map(|passed| (id, passed)));
         found
