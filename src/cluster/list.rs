@@ -13,7 +13,7 @@ use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use super::decode::{Decoded, Kind};
-use super::request::{ApiError, Call, Metadata, Version, collection_path, escaped};
+use super::request::{ApiError, Call, Metadata, Version, escaped};
 
 const PAGE_SIZE: usize = 500;
 /// Pages shrink to stay under this, since a tenant can make each pod a megabyte long.
@@ -31,7 +31,7 @@ pub async fn list(
     scheduler_name: &str,
     mut each: impl FnMut(Decoded),
 ) -> Result<(), ApiError> {
-    let listing = Listing { client, path: collection_path(kind, namespace), only_metadata: false };
+    let listing = Listing { client, kind, namespace, only_metadata: false };
     let read = |json: &str, _| {
         each(kind.decode(json, scheduler_name)?);
         Ok(ControlFlow::Continue(()))
@@ -41,7 +41,8 @@ pub async fn list(
 
 pub(super) struct Listing<'a> {
     pub client: &'a Client,
-    pub path: String,
+    pub kind: Kind,
+    pub namespace: Option<&'a str>,
     pub only_metadata: bool,
 }
 
@@ -112,9 +113,10 @@ impl Listing<'_> {
 
     /// `None` says that a page of this many objects is too long.
     async fn fetch(&self, token: &str, size: usize) -> Result<Option<Vec<u8>>, ApiError> {
-        let call = Call::get(format!("{}?limit={size}&continue={}", self.path, escaped(token)));
+        let query = format!("limit={size}&continue={}", escaped(token));
+        let call = Call::read_collection(self.kind, self.namespace, &query);
         let call = if self.only_metadata { call.listing_only_metadata() } else { call };
-        let (mut body, mut page) = (call.open(self.client).await?, Vec::new());
+        let ((mut body, encoding), mut page) = (call.open(self.client).await?, Vec::new());
         while let Some(frame) = body.frame().await {
             let data = frame?.into_data().unwrap_or_default();
             if size > 1 && page.len() + data.len() > PAGE_BYTES {
@@ -122,6 +124,6 @@ impl Listing<'_> {
             }
             page.extend_from_slice(&data);
         }
-        Ok(Some(page))
+        Ok(Some(encoding.read_object(page)?))
     }
 }

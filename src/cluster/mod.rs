@@ -7,10 +7,12 @@
 mod api;
 pub mod decode;
 mod driver;
+mod encoding;
 mod fence;
 mod lease;
 mod list;
 mod options;
+mod protobuf;
 mod request;
 mod run;
 mod server;

@@ -12,12 +12,15 @@ use kube::core::Status;
 use serde::{Deserialize, Serialize};
 
 use super::decode::Kind;
+use super::encoding::Encoding;
+use super::protobuf;
 use crate::cli::describe;
 
 pub const MERGE_PATCH: &str = "application/merge-patch+json";
 pub const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 pub const JSON_PATCH: &str = "application/json-patch+json";
 const JSON: &str = "application/json";
+const PROTOBUF_OR_JSON: &str = "application/vnd.kubernetes.protobuf,application/json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str =
@@ -128,10 +131,21 @@ impl Call {
         Self { method: Method::GET, path, content_type: JSON, accept: JSON, body: Bytes::new() }
     }
 
+    /// A list or a watch, which must be read with [`Self::open`]. `query` has no `?`.
+    pub fn read_collection(kind: Kind, namespace: Option<&str>, query: &str) -> Self {
+        let accept = if kind == Kind::Pod { PROTOBUF_OR_JSON } else { JSON };
+        Self { accept, ..Self::get(format!("{}?{query}", collection_path(kind, namespace))) }
+    }
+
     pub fn post(path: String, body: &impl Serialize) -> Self {
         // Writing to memory fails only for maps whose keys are not text, and there are none.
         let body = serde_json::to_vec(body).unwrap_or_default().into();
         Self { method: Method::POST, body, ..Self::get(path) }
+    }
+
+    pub fn post_protobuf(path: String, envelope: Vec<u8>) -> Self {
+        let (content_type, body) = (protobuf::MEDIA_TYPE, envelope.into());
+        Self { method: Method::POST, content_type, body, ..Self::get(path) }
     }
 
     pub fn put(path: String, body: &impl Serialize) -> Self {
@@ -151,16 +165,16 @@ impl Call {
     pub async fn send(&self, client: &Client, timeout: Duration) -> Result<Bytes, ApiError> {
         let separator = if self.path.contains('?') { '&' } else { '?' };
         let uri = format!("{}{separator}timeout={}ms", self.path, timeout.as_millis().max(1));
-        let answer = async { Ok(self.open_at(client, &uri).await?.collect_bytes().await?) };
+        let answer = async { Ok(self.open_at(client, &uri).await?.0.collect_bytes().await?) };
         tokio::time::timeout(timeout + ANSWER_GRACE, answer).await.map_err(|_| ApiError::Timeout)?
     }
 
     /// The answer as a stream, with no deadline.
-    pub async fn open(&self, client: &Client) -> Result<Body, ApiError> {
+    pub async fn open(&self, client: &Client) -> Result<(Body, Encoding), ApiError> {
         self.open_at(client, &self.path).await
     }
 
-    async fn open_at(&self, client: &Client, uri: &str) -> Result<Body, ApiError> {
+    async fn open_at(&self, client: &Client, uri: &str) -> Result<(Body, Encoding), ApiError> {
         let request = Request::builder()
             .method(&self.method)
             .uri(uri)
@@ -169,11 +183,12 @@ impl Call {
             .body(Body::from(self.body.clone()))
             .map_err(kube::Error::HttpError)?;
         let (head, body) = client.send(request).await?.into_parts();
+        let encoding = Encoding::of(&head.headers);
         if head.status.is_success() {
-            return Ok(body);
+            return Ok((body, encoding));
         }
         let seconds = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let body = body.collect_bytes().await?;
+        let body = encoding.read_object(body.collect_bytes().await?.into())?;
         Err(ApiError::from_answer(head.status.as_u16(), &body, seconds.map(Duration::from_secs)))
     }
 }
@@ -202,17 +217,6 @@ pub type Version = u64;
 
 pub fn version(text: &str) -> Result<Version, ApiError> {
     text.parse().map_err(|_| ApiError::Unreadable(format!("{text:?} is not a resourceVersion")))
-}
-
-/// Names an object in the body of a call. The API server reads an empty field as absent.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Reference<'a> {
-    pub api_version: &'a str,
-    pub kind: &'a str,
-    pub namespace: &'a str,
-    pub name: &'a str,
-    pub uid: &'a str,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::decode::Kind;
 use super::driver::Input;
 use super::list::Listing;
-use super::request::{ApiError, Call, Metadata, Version, collection_path, version};
+use super::request::{ApiError, Call, Metadata, Version, version};
 use super::write::Writer;
 
 /// Watches are kept short, because only an overdue end reveals a connection that died in silence.
@@ -150,8 +150,8 @@ impl Watch {
     }
 
     fn listing(&self) -> Listing<'_> {
-        let path = collection_path(self.kind, None);
-        Listing { client: &self.writer.api.client, path, only_metadata: false }
+        let client = &self.writer.api.client;
+        Listing { client, kind: self.kind, namespace: None, only_metadata: false }
     }
 
     async fn list(&self, told: &mut Told) -> Result<(), ApiError> {
@@ -173,11 +173,11 @@ impl Watch {
 
     async fn follow(&self, told: &mut Told) -> Result<(), ApiError> {
         let seconds = rand::random_range(WATCH_SECONDS);
-        let call = Call::get(format!(
-            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
-            collection_path(self.kind, None),
+        let query = format!(
+            "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
             self.position.load(Relaxed),
-        ));
+        );
+        let call = Call::read_collection(self.kind, None, &query);
         let watching =
             timeout(Duration::from_secs(seconds) + OVERDUE, self.read_watch(&call, told));
         tokio::select! {
@@ -188,7 +188,7 @@ impl Watch {
 
     async fn read_watch(&self, call: &Call, told: &mut Told) -> Result<(), ApiError> {
         let mut opening = pin!(call.open(&self.writer.api.client));
-        let mut body = match timeout(SLOW_TO_OPEN, &mut opening).await {
+        let (mut body, encoding) = match timeout(SLOW_TO_OPEN, &mut opening).await {
             Ok(opened) => opened?,
             Err(_) => {
                 self.set_fresh(told, false);
@@ -214,15 +214,13 @@ impl Watch {
                     continue;
                 }
             };
-            let mut rest = &data[..];
-            while let Some(end) = memchr::memchr(b'\n', rest) {
-                unread.extend_from_slice(&rest[..end]);
-                self.read_line(told, &unread)?;
+            unread.extend_from_slice(&data);
+            let mut rest = &unread[..];
+            while let Some(line) = encoding.take_event(&mut rest) {
+                self.read_line(told, &line?)?;
                 self.set_fresh(told, true);
-                unread.clear();
-                rest = &rest[end + 1..];
             }
-            unread.extend_from_slice(rest);
+            unread.drain(..unread.len() - rest.len());
         }
     }
 

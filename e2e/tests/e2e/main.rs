@@ -11,6 +11,7 @@ mod applications;
 mod chart;
 mod commands;
 mod differential;
+mod encodings;
 mod faults;
 mod harness;
 mod placement;

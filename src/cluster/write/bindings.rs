@@ -1,9 +1,6 @@
 //! Binds pods.
 
-use std::collections::BTreeMap;
-
 use fairq_engine::{Binding, PodRef};
-use serde::Serialize;
 use tokio::time::Instant;
 
 use super::certain::{Outcome, PodNow, PodWrite};
@@ -11,23 +8,8 @@ use super::events::Notice;
 use super::{Counted, Writer};
 use crate::cluster::decode::Kind;
 use crate::cluster::driver::Input;
-use crate::cluster::request::{Call, Reference, object_path};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct BindingBody<'a> {
-    api_version: &'a str,
-    kind: &'a str,
-    metadata: BindingMetadata<'a>,
-    target: Reference<'a>,
-}
-
-#[derive(Serialize)]
-struct BindingMetadata<'a> {
-    name: &'a str,
-    uid: &'a str,
-    annotations: BTreeMap<&'a str, &'a str>,
-}
+use crate::cluster::protobuf;
+use crate::cluster::request::{Call, object_path};
 
 impl PodWrite for Binding {
     const OPERATION: &'static str = "bind";
@@ -37,15 +19,10 @@ impl PodWrite for Binding {
     }
 
     fn call(&self) -> Call {
-        let PodRef { key, uid } = &self.pod;
-        let annotations = BTreeMap::from(self.stamp.annotations());
-        let body = BindingBody {
-            api_version: "v1",
-            kind: "Binding",
-            metadata: BindingMetadata { name: &key.name, uid, annotations },
-            target: Reference { kind: "Node", name: &self.node, ..Reference::default() },
-        };
-        Call::post(object_path(Kind::Pod, key) + "/binding", &body)
+        Call::post_protobuf(
+            object_path(Kind::Pod, &self.pod.key) + "/binding",
+            protobuf::binding(self),
+        )
     }
 
     fn outcome_in(&self, pod: &PodNow) -> Option<Outcome> {

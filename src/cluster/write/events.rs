@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::Writer;
 use super::line::Pace;
-use crate::cluster::request::{Call, Reference, escaped};
+use crate::cluster::request::{Call, escaped};
 
 /// Of each of the two ranks. Past it the oldest is dropped.
 const KEPT: usize = 10_000;
@@ -120,6 +120,17 @@ struct EventBody<'a> {
     reason: Reason,
     note: &'a str,
     regarding: Reference<'a>,
+}
+
+/// The API server reads an empty field as absent.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Reference<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    uid: &'a str,
 }
 
 #[derive(Serialize)]

@@ -1,5 +1,6 @@
 mod others;
 mod pods;
+mod schema;
 
 use fairq_engine::Event;
 use serde_json::Value;
