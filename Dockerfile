@@ -1,4 +1,4 @@
-FROM docker.io/library/rust:1.95-bookworm AS build
+FROM docker.io/library/rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 # Linked statically, so that the image needs nothing else. With glibc, whose allocator is faster than musl's.

@@ -80,7 +80,7 @@ impl Api {
         let exchange = async {
             let (head, body) =
                 self.0.send(request.body(body.into_bytes().into())?).await?.into_parts();
-            let body = String::from_utf8_lossy(&body.collect_bytes().await?).into_owned();
+            let body = String::from_utf8_lossy_owned(body.collect_bytes().await?.into());
             ensure!(head.status.is_success(), ApiError { code: head.status.as_u16(), body });
             Ok(body)
         };
@@ -193,7 +193,7 @@ impl Api {
 }
 
 fn take_items(list: &mut Value) -> Vec<Value> {
-    list["items"].as_array_mut().map(std::mem::take).unwrap_or_default()
+    list["items"].as_array_mut().map_or_default(std::mem::take)
 }
 
 /// A misspelt field is an error, as it is with kubectl.

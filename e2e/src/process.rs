@@ -141,7 +141,7 @@ impl Process {
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.0.log).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy_owned(fs::read(&self.0.log).unwrap_or_default())
     }
 
     /// The end of the log, under a heading.
@@ -168,8 +168,7 @@ impl Output {
         let output = command.process_group(janitor()?.group).output();
         let output =
             output.with_context(|| format!("running {}", command.get_program().display()))?;
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr].map(String::from_utf8_lossy_owned);
         Ok(Self { code: output.status.code().unwrap_or(-1), stdout, stderr })
     }
 

@@ -229,7 +229,7 @@ impl QueueStatus {
     }
 
     pub fn starvation(&self) -> Starvation {
-        self.starved_since.as_ref().map(StarvedSince::to_engine).unwrap_or_default()
+        self.starved_since.as_ref().map_or_default(StarvedSince::to_engine)
     }
 }
 

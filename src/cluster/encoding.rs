@@ -17,7 +17,7 @@ pub enum Encoding {
 
 impl Encoding {
     pub fn of(headers: &HeaderMap) -> Self {
-        let media_type = headers.get(CONTENT_TYPE).map(|it| it.as_bytes()).unwrap_or_default();
+        let media_type = headers.get(CONTENT_TYPE).map_or_default(|it| it.as_bytes());
         match media_type.starts_with(protobuf::MEDIA_TYPE.as_bytes()) {
             true => Self::Protobuf,
             false => Self::Json,

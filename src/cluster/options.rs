@@ -60,7 +60,7 @@ impl EngineOptions {
     /// As the leader publishes them, so that the commands can predict with the same settings.
     pub(super) fn to_status(&self, lease: Option<&Key>) -> SchedulerStatus {
         fn spelling(flag: impl ValueEnum) -> String {
-            flag.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+            flag.to_possible_value().map_or_default(|value| value.get_name().into())
         }
         SchedulerStatus {
             name: self.scheduler_name.to_string(),

@@ -1,7 +1,6 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -65,10 +64,7 @@ impl Server {
         }
     }
 
-    async fn answer<B>(
-        &'static self,
-        request: Request<B>,
-    ) -> Result<Response<Full<Bytes>>, Infallible> {
+    async fn answer<B>(&'static self, request: Request<B>) -> Result<Response<Full<Bytes>>, !> {
         let (status, body) = match request.uri().path() {
             _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
                 (StatusCode::METHOD_NOT_ALLOWED, "only GET is served\n".into())

@@ -24,7 +24,7 @@ impl Lens {
     }
 
     pub fn figures(&self, status: &QueueStatus, resource: &str) -> Figures {
-        self.amounts(status).map(|amounts| Figures::of(amounts, resource)).unwrap_or_default()
+        self.amounts(status).map_or_default(|amounts| Figures::of(amounts, resource))
     }
 
     /// Every resource that the cluster or the pool has, or that a queue wants of it.
@@ -61,7 +61,7 @@ impl Lens {
 
     /// ` in pool NAME`, or nothing.
     pub fn place(&self) -> String {
-        self.pool.as_ref().map(|pool| format!(" in pool {pool}")).unwrap_or_default()
+        self.pool.as_ref().map_or_default(|pool| format!(" in pool {pool}"))
     }
 }
 

@@ -41,7 +41,7 @@ impl Queue {
     }
 
     pub fn status(&self) -> Cow<'_, QueueStatus> {
-        self.status.as_ref().map(Cow::Borrowed).unwrap_or_default()
+        self.status.as_ref().map_or_default(Cow::Borrowed)
     }
 
     /// Whether the scheduler has yet to report on the present spec.

@@ -44,7 +44,7 @@ fn the_server_and_the_reader_refuse_the_same_objects_and_say_why() {
         let document = &manifest::parse("case", &text).unwrap()[0];
         let reader =
             if *kind == "Queue" { document.queue().err() } else { document.application().err() };
-        let reader = reader.map(|error| error.to_string()).unwrap_or_default();
+        let reader = reader.map_or_default(|error| error.to_string());
         for said in [server.stderr, reader] {
             assert!(said.contains(word) && said.is_empty() == word.is_empty(), "{spec}: {said}");
         }

@@ -91,12 +91,12 @@ const STATUSES: [&str; 3] = [
      initContainerStatuses: [{name: sidecar, resources: {}, allocatedResources: {memory: 8Mi}}]",
 ];
 
-fn pod_in(event: Event) -> Box<Pod> {
+fn pod_in(event: Event) -> Pod {
     let Event::Pod(_, Some(pod)) = event else { panic!("{event:?}") };
-    pod
+    *pod
 }
 
-fn listed(kubeconfig: &std::path::Path) -> Result<Vec<Box<Pod>>, ApiError> {
+fn listed(kubeconfig: &std::path::Path) -> Result<Vec<Pod>, ApiError> {
     let (kubeconfig, options) =
         (Kubeconfig::read_from(kubeconfig).must(), KubeConfigOptions::default());
     block_on(async {

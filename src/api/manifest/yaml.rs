@@ -45,7 +45,7 @@ impl Places {
 
     pub fn into_items_of(self, key: &str) -> Vec<Self> {
         let field = self.fields.into_iter().find(|(held, _)| held == key);
-        field.map(|(_, places)| places.items).unwrap_or_default()
+        field.map_or_default(|(_, places)| places.items)
     }
 }
 

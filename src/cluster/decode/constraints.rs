@@ -16,7 +16,7 @@ pub fn take(spec: &mut Spec, metadata: &Metadata) -> Constraints {
     let mut rules = Rules {
         host_ports: ports.filter_map(Port::on_host).collect(),
         spread: each(mem::take(&mut spec.topology_spread_constraints)),
-        ..spec.affinity.take().map(|affinity| Rules::from(*affinity)).unwrap_or_default()
+        ..spec.affinity.take().map_or_default(|affinity| Rules::from(*affinity))
     };
     spec.volumes.iter().for_each(|volume| volume.add_to(&mut rules.volumes, metadata));
     Constraints {

@@ -99,9 +99,7 @@ pub fn apply(live: &Queues, documents: &[Document], prune: bool) -> anyhow::Resu
                     .push(format!("{place}: queue {name} is here twice; the later wins."));
                 (last, stored)
             }
-            None => {
-                queue.map(|queue| (last_applied(queue), queue.spec.clone())).unwrap_or_default()
-            }
+            None => queue.map_or_default(|queue| (last_applied(queue), queue.spec.clone())),
         };
         let mut merged = document.clone();
         merged.value["spec"] = merge(&last, wanted, &stored, &|field| document.has(field), "spec");

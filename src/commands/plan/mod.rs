@@ -121,7 +121,7 @@ fn predict(snapshot: &mut Snapshot, changes: Vec<Change>) -> Plan {
         let queue = change.spec.clone().map(|spec| engine::Queue {
             created: old.map_or(live.now(), |old| old.created),
             spec: Ok(spec),
-            starved: old.map(|old| old.starved).unwrap_or_default(),
+            starved: old.map_or_default(|old| old.starved),
         });
         changed.apply(Event::Queue(change.queue.clone(), queue.map(Box::new)));
     }

@@ -59,7 +59,7 @@ pub async fn run(client: kube::Client, mut options: Options) -> anyhow::Result<(
         let hint = queues.nearest(top).map(|name| format!("; did you mean {name}?"));
         bail!("there is no queue {top}{}", hint.unwrap_or_default());
     }
-    let status = |name| queues.get(name).map(Queue::status).unwrap_or_default();
+    let status = |name| queues.get(name).map_or_default(Queue::status);
     // Chosen once, so that a watch does not jump between resources.
     options.lens.resource = Some(options.lens.choose(&status(ROOT_QUEUE), &status(top))?);
     if options.watch {
@@ -81,7 +81,7 @@ fn frame(options: &Options, queues: &Queues, warnings: &[String]) -> anyhow::Res
     options.output.render(&Listing { queues: entries.collect(), warnings }, || {
         let terminal = output::terminal();
         let view = View {
-            root: &queues.get(ROOT_QUEUE).map(Queue::status).unwrap_or_default(),
+            root: &queues.get(ROOT_QUEUE).map_or_default(Queue::status),
             branches: &branches,
             lens: &options.lens,
             warnings,

@@ -150,7 +150,7 @@ impl View<'_> {
                 let age = times.map(|(now, then)| output::age(now.since(then)));
                 let state =
                     age.map_or("is starved".into(), |age| format!("has been starved for {age}"));
-                let why = starved.message.strip_prefix("The queue is ").unwrap_or(&starved.message);
+                let why = starved.message.trim_prefix("The queue is ");
                 notes.push((BAD, format!("{name} {state}: {why}")));
             }
             if let Some(reduced) = queue.guarantee_reduced() {

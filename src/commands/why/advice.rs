@@ -80,7 +80,7 @@ fn waiting(case: &Case, reason: Reason) -> Vec<String> {
         Reason::QueueNotFound => {
             let near =
                 queue.and_then(|name| queues.nearest(name)).filter(|near| Some(*near) != queue);
-            let near = near.map(|near| format!("Did you mean {near}? ")).unwrap_or_default();
+            let near = near.map_or_default(|near| format!("Did you mean {near}? "));
             [Some(format!("{near}{}", elsewhere(case, home))), Some(format!("Create {its_queue}."))]
         }
         Reason::QueueNotLeaf => [Some(elsewhere(case, queue.unwrap_or(home))), None],
@@ -104,8 +104,7 @@ fn waiting(case: &Case, reason: Reason) -> Vec<String> {
         Reason::ApplicationNotFound => {
             let name = case.application.as_ref().map_or("", |(name, _)| name);
             let request = case.pod.labels.get(labels::REQUEST);
-            let with =
-                request.map(|name| format!(", with a request named {name}")).unwrap_or_default();
+            let with = request.map_or_default(|name| format!(", with a request named {name}"));
             let namespace = &case.pod.key.namespace;
             [
                 Some(format!("Apply a valid Application {name} in namespace {namespace}{with}.")),
@@ -265,7 +264,7 @@ fn countdown(case: &Case, path: &[&Queue]) -> String {
         let set = path.iter().find_map(|queue| field(queue.settings().preemption));
         set.unwrap_or(Duration::from_secs(seconds))
     };
-    let since = path.first().map(|queue| queue.status().starvation()).unwrap_or_default();
+    let since = path.first().map_or_default(|queue| queue.status().starvation());
     let clocks = [
         (
             since.below_guarantee,

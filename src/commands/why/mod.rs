@@ -298,7 +298,7 @@ impl<'a> Case<'a> {
 
     /// From its queue up to root.
     fn path(&self) -> Vec<&'a Queue> {
-        self.queue.as_ref().map(|queue| self.snapshot.queues.path(queue)).unwrap_or_default()
+        self.queue.as_ref().map_or_default(|queue| self.snapshot.queues.path(queue))
     }
 
     /// The engine's figures are fresher, but only the scheduler knows how its preemption has fared.

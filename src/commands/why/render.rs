@@ -15,7 +15,7 @@ pub fn render(answer: &Answer, width: usize) -> String {
     if answer.state != State::OtherScheduler {
         text += &format!("\n{}", facts(answer, width));
     }
-    text += &figures(answer).map(|table| format!("\n{table}")).unwrap_or_default();
+    text += &figures(answer).map_or_default(|table| format!("\n{table}"));
     if !answer.advice.is_empty() {
         text += &format!("\n{}\n", Text::styled(BOLD, "What would change that"));
         text.extend(answer.advice.iter().map(|advice| paragraph("- ", advice, width)));
@@ -26,7 +26,7 @@ pub fn render(answer: &Answer, width: usize) -> String {
 fn headline(answer: &Answer) -> Text {
     let node = answer.node.as_deref().unwrap_or_default();
     let waited = age(Duration::from_secs(answer.age_seconds));
-    let reason = answer.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let reason = answer.reason.as_ref().map_or_default(|reason| format!(": {reason}"));
     let (style, state) = match answer.state {
         State::Waiting => (WARN, format!("has waited {waited}{reason}")),
         State::Unanswered => {

@@ -14,7 +14,7 @@ use super::{Among, Fleet, Pair};
 use crate::*;
 
 fn check(holds: bool, what: &str) -> Result<(), String> {
-    holds.then_some(()).ok_or_else(|| format!("the fleet's {what} are wrong"))
+    holds.ok_or_else(|| format!("the fleet's {what} are wrong"))
 }
 
 impl Fleet {

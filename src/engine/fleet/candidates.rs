@@ -1,6 +1,6 @@
 //! The nodes still in the running for a pod. One node is just a small set of them, so each rule is written once.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::sets::{NodeSet, Ranks, locate, members};
 use crate::NodeId;
@@ -8,7 +8,7 @@ use crate::NodeId;
 /// A window on a `NodeSet`'s words that begins and ends with a member, and so shrinks as nodes drop out.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Candidates {
-    words: SmallVec<[u64; 2]>,
+    words: SmallVec<u64, 2>,
     /// How many of `words` lie before the window.
     skipped: usize,
     /// The index that the window's first word has in a `NodeSet`.
@@ -18,15 +18,15 @@ pub(super) struct Candidates {
 impl Candidates {
     pub fn one(node: NodeId) -> Self {
         let (first, bit) = locate(node);
-        Self { words: smallvec![bit], skipped: 0, first }
+        Self { words: SmallVec::from([bit]), skipped: 0, first }
     }
 
     pub fn union<'a>(sets: impl IntoIterator<Item = &'a NodeSet>) -> Self {
-        let mut words = SmallVec::<[u64; 2]>::new();
+        let mut words = SmallVec::<u64, 2>::new();
         for set in sets {
             let (shared, further) = set.words().split_at(words.len().min(set.words().len()));
             words.iter_mut().zip(shared).for_each(|(word, other)| *word |= other);
-            words.extend_from_slice(further);
+            words.extend(further);
         }
         let mut all = Self { words, skipped: 0, first: 0 };
         all.trim();
@@ -190,11 +190,11 @@ impl Candidates {
 
     fn trim(&mut self) {
         let window = self.window();
-        let blank = |chunk: &&[u64]| chunk.iter().fold(0, |all, word| all | word) == 0;
-        let leading = window.chunks_exact(CHUNK).take_while(blank).count() * CHUNK;
+        let blank = |chunk: &&[u64; CHUNK]| chunk.iter().fold(0, |all, word| all | word) == 0;
+        let leading = window.as_chunks().0.iter().take_while(blank).count() * CHUNK;
         let leading = leading + window[leading..].iter().take_while(|&&word| word == 0).count();
         let rest = &window[leading..];
-        let end = rest.len() - rest.rchunks_exact(CHUNK).take_while(blank).count() * CHUNK;
+        let end = rest.len() - rest.as_rchunks().1.iter().rev().take_while(blank).count() * CHUNK;
         let end = rest[..end].iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
         self.skipped += leading;
         self.first += leading;

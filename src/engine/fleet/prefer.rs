@@ -11,7 +11,7 @@ use super::sets::NodeSet;
 use super::{Among, Fleet};
 use crate::NodeId;
 
-type Weights<'a> = SmallVec<[(i64, &'a NodeSet); 8]>;
+type Weights<'a> = SmallVec<(i64, &'a NodeSet), 8>;
 
 impl Fleet {
     pub(super) fn best(&mut self, class: Id<Class>, mut nodes: Candidates) -> Option<NodeId> {

@@ -111,7 +111,7 @@ impl Fleet {
         const LOOKS: usize = 64;
         let room = &self.nodes.room[Among::Everyone];
         let asked = || size.iter().filter(|&(_, amount)| amount > 0);
-        let mut sets = SmallVec::<[&NodeSet; 6]>::new();
+        let mut sets = SmallVec::<&NodeSet, 6>::new();
         sets.push(self.nodes.pool(pool));
         asked().for_each(|(resource, amount)| sets.push(room.roughly(resource, amount)));
         NodeSet::common(&sets).enumerate().any(|(looks, node)| {

@@ -100,7 +100,7 @@ impl FromIterator<NodeId> for NodeSet {
 /// A set that keeps only its words that are not zero: a host takes one, and a zone no more than a `NodeSet`.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Patch {
-    words: SmallVec<[(usize, u64); 1]>,
+    words: SmallVec<(usize, u64), 1>,
     len: u32,
 }
 

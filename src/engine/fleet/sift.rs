@@ -46,7 +46,7 @@ impl Fleet {
         }
 
         // Devices have the higher ids, and rule out the most.
-        let requests: SmallVec<[_; 6]> = class.requests.iter().collect();
+        let requests: SmallVec<_, 6> = class.requests.iter().collect();
         let room = &mut self.nodes.room[among];
         for &(resource, amount) in requests.iter().rev() {
             nodes.keep(room.roughly(resource, amount));

@@ -68,7 +68,7 @@ enum Attachable<'a> {
     Unbound(ClaimId),
 }
 
-type Choices = SmallVec<[(ClaimId, Choice); 2]>;
+type Choices = SmallVec<(ClaimId, Choice), 2>;
 
 impl<'a> Needs<'a> {
     /// Fails if no node will do.
@@ -244,7 +244,7 @@ impl<'a> Needs<'a> {
 }
 
 fn require<E>(condition: bool, otherwise: E) -> Result<(), E> {
-    condition.then_some(()).ok_or(otherwise)
+    condition.ok_or(otherwise)
 }
 
 fn suits(volume: &Volume, claim: &Claim) -> bool {
@@ -305,7 +305,7 @@ impl Storage {
                 claim_uid,
                 volume: self.volumes.key(id).clone(),
                 // For a volume that has gone since, the action is given all the same, and fails.
-                version: self.volume(id).map(|volume| volume.version.clone()).unwrap_or_default(),
+                version: self.volume(id).map_or_default(|volume| volume.version.clone()),
                 reserved: entry.reserved.contains(&id),
             },
         })

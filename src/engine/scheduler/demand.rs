@@ -226,7 +226,7 @@ impl Engine {
         let (party, admitted) = (self.party_of(id), self.apps[id].is_admitted());
         let gang = if admitted { self.runnable_gang(id) } else { Gang::None };
         // A gang is demand as a whole, or not at all.
-        let mut members: SmallVec<[(GroupId, u32); 2]> = SmallVec::new();
+        let mut members: SmallVec<(GroupId, u32), 2> = SmallVec::new();
         if let Gang::Ready { unit, .. } = &gang
             && allowance.as_mut().is_none_or(|allowance| {
                 allowance.take(self, party, self.only_pool(unit), &unit.size, 1).0 == 1

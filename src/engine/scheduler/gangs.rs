@@ -1,6 +1,6 @@
 //! What must be placed together.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Engine;
 use super::caps::Counting;
@@ -17,7 +17,7 @@ pub struct Unit {
     /// The group whose turn in line is the unit's.
     pub front: GroupId,
     /// How many of the first pods of each group it takes.
-    pub groups: SmallVec<[(GroupId, u32); 1]>,
+    pub groups: SmallVec<(GroupId, u32), 1>,
     pub absent: Absent,
     /// The phantoms whose place it takes.
     pub replaces: Vec<PodId>,
@@ -49,7 +49,7 @@ pub enum Gang {
 pub enum Waiting {
     All,
     Members,
-    MembersOf(SmallVec<[PartName; 2]>),
+    MembersOf(SmallVec<PartName, 2>),
 }
 
 impl Gang {
@@ -96,7 +96,7 @@ impl Engine {
         Unit {
             app,
             front: id,
-            groups: smallvec![(id, 1)],
+            groups: SmallVec::from([(id, 1)]),
             absent: Vec::new(),
             replaces: Vec::new(),
             size,
@@ -104,12 +104,12 @@ impl Engine {
         }
     }
 
-    pub(super) fn needs(&self, app: &App) -> SmallVec<[Need; 2]> {
+    pub(super) fn needs(&self, app: &App) -> SmallVec<Need, 2> {
         if app.parts.is_empty() && !app.has_object {
             return SmallVec::new();
         }
         let requests = self.families[app.family].requests();
-        let mut parts: SmallVec<[Part; 2]> = requests.iter().filter_map(Part::of).collect();
+        let mut parts: SmallVec<Part, 2> = requests.iter().filter_map(Part::of).collect();
         for (part, _) in app.parts.iter().filter(|(_, tally)| tally.waiting + tally.reserved > 0) {
             match parts.iter_mut().find(|known| known.name == part.name) {
                 Some(known) => known.min = known.min.max(part.min),
@@ -235,7 +235,7 @@ impl Engine {
                 || !group.pools.is_empty()
                 || group.first().is_some_and(|pod| self.fleet.awaits_pods(pod))
         };
-        let mut groups: SmallVec<[GroupId; 4]> =
+        let mut groups: SmallVec<GroupId, 4> =
             app.groups.iter().copied().filter(|&group| stands(&self.groups[group])).collect();
         groups.sort_by_key(|&group| {
             (self.groups[group].order.precedence, self.groups[group].order.oldest)
@@ -246,7 +246,7 @@ impl Engine {
             .find(|&group| self.groups[group].key.precedence.role == Role::Driver);
 
         let (mut chosen, mut absent, mut replaces) =
-            (SmallVec::<[(GroupId, u32); 1]>::new(), Vec::new(), Vec::new());
+            (SmallVec::<(GroupId, u32), 1>::new(), Vec::new(), Vec::new());
         for Need { part, members, phantoms, .. } in needs {
             let in_part =
                 |other: &Option<Part>| other.as_ref().is_some_and(|other| other.name == part.name);

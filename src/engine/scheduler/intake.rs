@@ -239,7 +239,7 @@ impl Engine {
             daemon: !pod.ours
                 && pod.owner.is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "Node"),
             terminating: pod.deleted.is_some(),
-            locality: old.map(|old| old.locality.clone()).unwrap_or_default(),
+            locality: old.map_or_default(|old| old.locality.clone()),
             locality_required: old.is_some_and(|old| old.locality_required),
         };
         let changed = old.is_none_or(|old| {

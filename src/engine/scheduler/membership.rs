@@ -131,7 +131,7 @@ impl Engine {
         let old = std::mem::replace(&mut self.pods[id].post, post);
         if let Some(app_id) = old.app {
             let priorities = &mut self.apps[app_id].priorities;
-            priorities.retain(|(priority, count)| {
+            priorities.retain_mut(|(priority, count)| {
                 *count -= u32::from(*priority == old.priority);
                 *count > 0
             });

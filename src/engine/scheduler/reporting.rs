@@ -130,8 +130,8 @@ impl Engine {
                 guaranteed: list(&terms.guarantee),
                 max: self.resource_names.list(max.iter()),
                 capacity: list(&terms.capacity),
-                demand: owed.map(|owed| list(&owed.demand)).unwrap_or_default(),
-                fair_share: owed.map(|owed| list(&owed.share)).unwrap_or_default(),
+                demand: owed.map_or_default(|owed| list(&owed.demand)),
+                fair_share: owed.map_or_default(|owed| list(&owed.share)),
                 allocated: list(&allocated(Some(pool))),
             };
             report.pools.insert(self.pools.name(pool).clone(), amounts);

@@ -312,7 +312,7 @@ impl Engine {
     fn seat_absent(&mut self, reservation: &mut Reservation, absent: &[(usize, u32)]) -> bool {
         let driver =
             reservation.seats.iter().find(|&&(pod, _)| self.pods[pod].post.role == Role::Driver);
-        let phantoms = driver.map(|&(driver, _)| self.conjure(driver, absent)).unwrap_or_default();
+        let phantoms = driver.map_or_default(|&(driver, _)| self.conjure(driver, absent));
         phantoms.into_iter().all(|phantom| {
             let seated = self.seat(phantom, None, &[]);
             reservation.seats.extend(self.pods[phantom].state.node().map(|node| (phantom, node)));

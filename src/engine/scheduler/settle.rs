@@ -323,7 +323,7 @@ impl Engine {
             .as_ref()
             .map(|locality| self.pods[id].seniority.created + locality.relax_after);
         let relaxes = relaxes.filter(|&time| time > self.now);
-        let labels = locality.map(|locality| locality.match_labels).unwrap_or_default();
+        let labels = locality.map_or_default(|locality| locality.match_labels);
         let old = self.fleet.footprint(id);
         if *old.locality != labels || old.locality_required != relaxes.is_some() {
             self.reshape(

@@ -154,7 +154,7 @@ impl Entitlements {
 
     /// A cap in each pool, such that their sum keeps to the one that names no pool. That is spread by what the
     /// queue may have of each pool, after the guarantees that name a pool. `None` when there is no cap.
-    fn spread_cap(&self, queue: usize, resource: ResourceId) -> Option<SmallVec<[f64; 4]>> {
+    fn spread_cap(&self, queue: usize, resource: ResourceId) -> Option<SmallVec<f64, 4>> {
         let (own, settings) = (&self.queues[queue], &self.settings[queue]);
         let whole = own.cap.get(resource);
         if whole.is_none() && own.pools.iter().all(|pool| pool.cap.get(resource).is_none()) {

@@ -31,7 +31,7 @@ pub(super) struct Resident {
     started_pods: Vec<Name>,
     /// What it must see out before it succeeds: its run time, its stages and the pods of those.
     parts_left: usize,
-    plans: SmallVec<[Slot; 1]>,
+    plans: SmallVec<Slot, 1>,
     has_ended: bool,
 }
 

@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use fairq_engine::{Event, Portion, StorageEvent, TaintEffect, Time};
 
 use super::{Kind, decode};
@@ -17,9 +19,7 @@ fn a_queue_is_read_whole_or_not_at_all() {
     assert!(queue("spec: {state: Draining}").spec.unwrap_err().starts_with("spec.state: "));
     assert!(queue("spec: {max: {cpu: lots}}").spec.unwrap_err().starts_with("spec.max.cpu: "));
     let application = decode(Kind::Application, "spec: {gangTimeout: soon}");
-    assert!(
-        matches!(application, Event::Application(_, Some(Err(why))) if why.contains("gangTimeout"))
-    );
+    assert_matches!(application, Event::Application(_, Some(Err(why))) if why.contains("gangTimeout"));
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_stale_budget_allows_nothing_and_a_pod_group_gives_its_size() {
         let Event::Budget(_, Some(budget)) = decode(Kind::Budget, &fields) else { panic!() };
         assert_eq!(budget.disruptions_allowed, allowed);
     }
-    assert!(matches!(decode(Kind::PodGroup, "spec: {minMember: 4}"), Event::PodGroup(_, Some(4))));
+    assert_matches!(decode(Kind::PodGroup, "spec: {minMember: 4}"), Event::PodGroup(_, Some(4)));
 }
 
 #[test]
@@ -51,31 +51,23 @@ fn storage_objects_keep_what_placement_reads() {
     };
     let claim = "metadata: {annotations: {volume.beta.kubernetes.io/storage-class: old}},
         spec: {storageClassName: new, accessModes: [ReadWriteOncePod], resources: {requests: {storage: 1Ki}}}";
-    assert!(matches!(storage(Kind::Claim, claim), StorageEvent::Claim(_, Some(claim))
-        if claim.class == "old" && claim.size == 1024 && claim.access.read_write_once_pod && !claim.lost));
-    assert!(
-        matches!(storage(Kind::Claim, "spec: {accessModes: [Novel]}"), StorageEvent::Claim(_, Some(claim)) if claim.lost)
-    );
-    assert!(
-        matches!(storage(Kind::Volume, "spec: {csi: {driver: d, volumeHandle: h}, claimRef: {name: c}}"),
-        StorageEvent::Volume(_, Some(volume)) if volume.disk.as_ref().unwrap().handle == "h" && volume.node_affinity.is_none())
-    );
-    assert!(
-        matches!(storage(Kind::StorageClass, "provisioner: kubernetes.io/aws-ebs, volumeBindingMode: WaitForFirstConsumer"),
-        StorageEvent::Class(_, Some(class)) if class.provisioner == "ebs.csi.aws.com" && class.waits_for_consumer)
-    );
-    assert!(
-        matches!(storage(Kind::CsiNode, "spec: {drivers: [{name: a}, {name: b, allocatable: {count: 2}}]}"),
-        StorageEvent::AttachLimits(_, Some(limits)) if limits == [("b".into(), 2)])
-    );
-    assert!(matches!(
+    assert_matches!(storage(Kind::Claim, claim), StorageEvent::Claim(_, Some(claim))
+        if claim.class == "old" && claim.size == 1024 && claim.access.read_write_once_pod && !claim.lost);
+    assert_matches!(storage(Kind::Claim, "spec: {accessModes: [Novel]}"), StorageEvent::Claim(_, Some(claim)) if claim.lost);
+    assert_matches!(storage(Kind::Volume, "spec: {csi: {driver: d, volumeHandle: h}, claimRef: {name: c}}"),
+        StorageEvent::Volume(_, Some(volume)) if volume.disk.as_ref().unwrap().handle == "h" && volume.node_affinity.is_none());
+    assert_matches!(storage(Kind::StorageClass, "provisioner: kubernetes.io/aws-ebs, volumeBindingMode: WaitForFirstConsumer"),
+        StorageEvent::Class(_, Some(class)) if class.provisioner == "ebs.csi.aws.com" && class.waits_for_consumer);
+    assert_matches!(storage(Kind::CsiNode, "spec: {drivers: [{name: a}, {name: b, allocatable: {count: 2}}]}"),
+        StorageEvent::AttachLimits(_, Some(limits)) if limits == [("b".into(), 2)]);
+    assert_matches!(
         storage(Kind::CsiDriver, "spec: {storageCapacity: true}"),
         StorageEvent::Driver(_, Some(true))
-    ));
-    assert!(matches!(storage(Kind::StorageCapacity, "capacity: 2k, maximumVolumeSize: 1k"),
-        StorageEvent::Capacity(_, Some(capacity)) if capacity.largest == Some(1000)));
-    assert!(matches!(
+    );
+    assert_matches!(storage(Kind::StorageCapacity, "capacity: 2k, maximumVolumeSize: 1k"),
+        StorageEvent::Capacity(_, Some(capacity)) if capacity.largest == Some(1000));
+    assert_matches!(
         storage(Kind::Attachment, "spec: {source: {inlineVolumeSpec: {}}}"),
         StorageEvent::Attachment(_, None)
-    ));
+    );
 }

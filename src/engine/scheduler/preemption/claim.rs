@@ -27,7 +27,7 @@ pub struct Claim {
 }
 
 impl Engine {
-    pub(super) fn rights(&self, unit: &Unit, turn: PoolId) -> SmallVec<[Right; 2]> {
+    pub(super) fn rights(&self, unit: &Unit, turn: PoolId) -> SmallVec<Right, 2> {
         let mut rights = SmallVec::new();
         let (app, policy) = (&self.apps[unit.app], self.policy_of(unit.app));
         let user = &self.users[app.user];
@@ -57,7 +57,7 @@ impl Engine {
     }
 
     /// A guarantee lower down also backs the claims above it, since the room may be in another branch.
-    fn claims(&self, unit: &Unit, pool: PoolId) -> SmallVec<[Claim; 4]> {
+    fn claims(&self, unit: &Unit, pool: PoolId) -> SmallVec<Claim, 4> {
         let (size, policy) = (self.size_in(unit, pool), self.policy_of(unit.app));
         let has_waited =
             |since: Option<Time>, timeout| since.is_some_and(|since| since + timeout <= self.now);

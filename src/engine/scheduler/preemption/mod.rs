@@ -259,7 +259,7 @@ impl Engine {
             return Outcome::Passed;
         }
         let searched = front.futile.filter(|futile| futile.series == self.searches.series);
-        let mut searched = searched.map(|futile| futile.pools).unwrap_or_default();
+        let mut searched = searched.map_or_default(|futile| futile.pools);
         if searched.contains(pool) {
             round.postponed = true;
             return Outcome::Passed;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Round;
 use super::claim::Right;
@@ -52,11 +52,11 @@ impl Candidates {
 #[derive(Clone, Debug)]
 pub struct Victim {
     pub app: AppId,
-    pub pods: SmallVec<[(PodId, NodeId); 1]>,
+    pub pods: SmallVec<(PodId, NodeId), 1>,
     pub whole: bool,
     pub cost: Cost,
     pub reason: EvictionReason,
-    budgets: SmallVec<[Key; 1]>,
+    budgets: SmallVec<Key, 1>,
 }
 
 /// Who is looking for victims.
@@ -197,7 +197,7 @@ impl Engine {
                 (taker.kind, kind),
             )?),
         };
-        let mut pods: SmallVec<[(PodId, NodeId); 1]> = smallvec![(id, node)];
+        let mut pods: SmallVec<(PodId, NodeId), 1> = SmallVec::from([(id, node)]);
         if whole {
             // Its reserved pods would be left to start without it.
             if self.apps[app].tally.reserved > 0 {
@@ -233,8 +233,8 @@ impl Engine {
         &self,
         pods: &[(PodId, NodeId)],
         round: &mut Round,
-    ) -> Option<SmallVec<[Key; 1]>> {
-        let mut keys: SmallVec<[Key; 1]> = SmallVec::new();
+    ) -> Option<SmallVec<Key, 1>> {
+        let mut keys: SmallVec<Key, 1> = SmallVec::new();
         for &(id, _) in pods.iter().filter(|&&(id, _)| !self.pods[id].phantom) {
             let pod = &self.pods[id];
             let policy = self.policy_of(pod.post.app?);

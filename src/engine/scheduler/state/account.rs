@@ -12,7 +12,7 @@ pub struct Account {
     /// The queue itself, or the user's queue.
     pub queue: QueueId,
     pub user: Option<UserId>,
-    pub pools: SmallVec<[PoolAccount; 1]>,
+    pub pools: SmallVec<PoolAccount, 1>,
     pub started: Started,
     /// The serial number of its latest binding. Of two equals, the one that has waited longer goes first.
     pub last_served: u64,

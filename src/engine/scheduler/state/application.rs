@@ -19,7 +19,7 @@ pub struct User {
     pub queue: QueueId,
     pub party: PartyId,
     pub apps: BTreeSet<(Seniority, AppId)>,
-    pub lines: SmallVec<[UserLine; 1]>,
+    pub lines: SmallVec<UserLine, 1>,
     /// As of the last computation of shares, as are the next two. It counts no pod twice.
     pub demand: Resources,
     pub activity: Activity,
@@ -68,9 +68,9 @@ pub struct Family {
     pub key: Key,
     pub object: Option<Result<Box<Application>, String>>,
     /// In every state, and phantoms too.
-    pub pods: SmallVec<[PodId; 2]>,
+    pub pods: SmallVec<PodId, 2>,
     /// More than one only where its pods name different queues or users.
-    pub apps: SmallVec<[AppId; 1]>,
+    pub apps: SmallVec<AppId, 1>,
     pub lead: Option<Box<Lead>>,
     pub succeeded: Vec<(Success, i32)>,
 }
@@ -105,7 +105,7 @@ pub struct Success {
 }
 
 /// Amounts, with one entry for each pool and kind of pod.
-pub type ByKind = SmallVec<[(PoolId, Resources); 1]>;
+pub type ByKind = SmallVec<(PoolId, Resources), 1>;
 
 pub fn add_by_kind(amounts: &mut ByKind, pool: PoolId, size: &Resources, times: Amount) {
     let kind = size.kind();
@@ -120,7 +120,7 @@ pub fn add_by_kind(amounts: &mut ByKind, pool: PoolId, size: &Resources, times: 
 }
 
 /// The kinds of an application's waiting pods, each with its group if there is only one.
-pub type Kinds = SmallVec<[(ResourceSet, Option<GroupId>); 1]>;
+pub type Kinds = SmallVec<(ResourceSet, Option<GroupId>), 1>;
 
 /// A family's pods that are charged to one user in one queue.
 #[derive(Clone, Debug)]
@@ -136,7 +136,7 @@ pub struct App {
     pub contending_since: Option<Time>,
     pub priority: i32,
     /// How many of its pods have each priority. It lives while there are any.
-    pub priorities: SmallVec<[(i32, u32); 1]>,
+    pub priorities: SmallVec<(i32, u32), 1>,
     pub held: ByKind,
     pub tally: Tally,
     pub leaving: i32,
@@ -144,7 +144,7 @@ pub struct App {
     pub drivers: i32,
     pub parts: Vec<(Part, Tally)>,
     /// Those with waiting pods, sorted by their order.
-    pub groups: SmallVec<[GroupId; 2]>,
+    pub groups: SmallVec<GroupId, 2>,
     /// Its entry in its user's lines.
     pub lined: Option<(AppOrder, Kinds)>,
     /// Whether room for its absent workers has been seen to, since the engine started or its object changed.

@@ -57,10 +57,11 @@ fn no_share_exceeds_its_demand_or_a_cap() {
                 assert!(shares.guarantees[queue].get(id) <= case.cap(queue, id), "{which}");
                 assert!(shares.floors[queue].fits_in(&shares.queues[queue]), "{which}");
             }
-            for user in 0..case.users.len() {
+            assert_eq!(shares.users.len(), case.users.len());
+            for (user, share) in shares.users.iter().enumerate() {
                 let own = case.demands.iter().filter(|demand| demand.user == user);
                 let most = case.user_cap(user, id).min(own.map(|own| own.amount.get(id)).sum());
-                assert!(shares.users[user].get(id) <= most, "{which}");
+                assert!(share.get(id) <= most, "{which}");
             }
         }
     });
