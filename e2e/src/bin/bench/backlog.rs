@@ -106,13 +106,26 @@ impl Backlog {
     }
 }
 
+/// The chart's admission policies cost the API server time for every binding, whoever makes it.
+/// Only a cluster that runs fairq has them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Policies {
+    With,
+    Without,
+}
+
 /// etcd's data with a backlog in it.
 pub struct Loaded(TempDir);
 
 impl Loaded {
     /// A control plane on a copy of the data, with its caches filled.
-    pub fn start(&self) -> Result<ControlPlane> {
+    pub fn start(&self, policies: Policies) -> Result<ControlPlane> {
         let plane = ControlPlane::start_from(Some(&self.0.path().join("etcd")))?;
+        if policies == Policies::Without {
+            plane
+                .api()
+                .delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies")?;
+        }
         for path in [QUEUES, NODES, fairq_e2e::PODS, "/apis/fairq.dev/v1alpha1/applications"] {
             retry(|| plane.api().get(&format!("{path}?resourceVersion=0&labelSelector=nothing")))?;
         }

@@ -6,6 +6,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use fairq_e2e::{ControlPlane, Process, fairq_binary, free_port, json, program};
 
+use crate::backlog::Policies;
+
 #[derive(Clone, Copy)]
 pub enum Scheduler {
     Fairq,
@@ -17,6 +19,13 @@ impl Scheduler {
         match self {
             Self::Fairq => "fairq",
             Self::Kube => "kube-scheduler",
+        }
+    }
+
+    pub fn policies(self) -> Policies {
+        match self {
+            Self::Fairq => Policies::With,
+            Self::Kube => Policies::Without,
         }
     }
 

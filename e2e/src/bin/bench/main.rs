@@ -1,8 +1,11 @@
 //! Measures fairq beside kube-scheduler and the API server's ceiling. docs/performance.md has the method.
 
 mod backlog;
+mod ceiling;
 mod contender;
 mod drain;
+mod figures;
+mod history;
 mod quiet;
 mod report;
 

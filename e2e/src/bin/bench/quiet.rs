@@ -12,9 +12,10 @@ use fairq_e2e::{
 use futures::TryStreamExt;
 use http::Method;
 
-use crate::backlog::{Backlog, Shape, synthetic_pod};
+use crate::backlog::{Backlog, Policies, Shape, synthetic_pod};
 use crate::contender::{Scheduler, cpu_seconds, spawn};
-use crate::drain::History;
+use crate::figures::Figures;
+use crate::history::{History, while_repeating};
 use crate::report::table;
 
 const BETWEEN_PODS: Duration = Duration::from_millis(50);
@@ -62,7 +63,8 @@ pub fn latency_and_idling(
     let first = resident.pods.len();
     for _ in 0..rounds {
         for (scheduler, totals) in &mut totals {
-            totals.add_round(&loaded.start()?, *scheduler, first..first + 1 + probes)?;
+            let plane = loaded.start(scheduler.policies())?;
+            totals.add_round(&plane, *scheduler, first..first + 1 + probes)?;
         }
     }
     let idle = IDLE * rounds.into();
@@ -86,7 +88,7 @@ pub fn latency_and_idling(
 
 pub fn many_queues(backlog: &Backlog) -> Result<String> {
     const PROBES: usize = 200;
-    let plane = backlog.load()?.start()?;
+    let plane = backlog.load()?.start(Policies::With)?;
     let (command, port) = Scheduler::Fairq.command(&plane)?;
     let mut history = History::start(&plane)?;
     let process = spawn(&plane, command)?;
@@ -101,7 +103,7 @@ pub fn many_queues(backlog: &Backlog) -> Result<String> {
     let rows = [
         timed("Scrape of `/metrics`", scrape)?,
         probe("Creation to binding", backlog.pods.len())?,
-        while_repeating(scrape, || {
+        while_repeating(Duration::from_millis(100), scrape, || {
             probe("The same, scraped ten times a second", backlog.pods.len() + PROBES)
         })?,
         timed("`fairq tree`", || {
@@ -109,20 +111,6 @@ pub fn many_queues(backlog: &Backlog) -> Result<String> {
         })?,
     ];
     Ok(table(&[&format!("With {} queues", backlog.queues), "Median", "Slowest", "Lines"], &rows))
-}
-
-fn while_repeating<T: Send>(
-    action: impl Fn() -> Result<String>,
-    work: impl FnOnce() -> Result<T> + Send,
-) -> Result<T> {
-    std::thread::scope(|scope| {
-        let work = scope.spawn(work);
-        while !work.is_finished() {
-            action()?;
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        work.join().ok().context("the measurement panicked")?
-    })
 }
 
 fn timed(name: &str, action: impl Fn() -> Result<String>) -> Result<Vec<String>> {
@@ -180,8 +168,6 @@ fn writes_but_leases(plane: &ControlPlane) -> Result<u64> {
 }
 
 fn percentile(times: &[Duration], percent: usize) -> String {
-    let mut sorted = times.to_vec();
-    sorted.sort();
-    let rank = (sorted.len() * percent).div_ceil(100).saturating_sub(1);
-    format!("{:.1} ms", sorted.get(rank).copied().unwrap_or_default().as_secs_f64() * 1e3)
+    let millis = Figures::of(times.iter().map(|time| time.as_secs_f64() * 1e3));
+    millis.map_or_default(|millis| format!("{:.1} ms", millis.percentile(percent)))
 }

@@ -1,6 +1,13 @@
 //! The figures as Markdown tables and an SVG chart.
 
-use crate::drain::{Comparison, Drain};
+use crate::drain::{Comparison, Drain, Round};
+use crate::figures::Figures;
+
+/// A scheduler's turn in a round, if it had one.
+type Turn = fn(&Round) -> Option<&Drain>;
+
+const FAIRQ: Turn = |round| Some(&round.fairq);
+const KUBE: Turn = |round| round.kube.as_ref();
 
 /// The first column is text, and the others are figures.
 pub fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
@@ -8,39 +15,66 @@ pub fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
     format!("| {} |\n|---|{}\n{rows}", headings.join(" | "), "--:|".repeat(headings.len() - 1))
 }
 
+impl Comparison {
+    fn figures(&self, figure: impl Fn(&Round) -> Option<f64>) -> Option<Figures> {
+        Figures::of(self.rounds.iter().filter_map(figure))
+    }
+
+    fn median(&self, turn: Turn, figure: fn(&Drain) -> f64) -> Option<f64> {
+        self.figures(|round| turn(round).map(figure)).map(|figures| figures.median())
+    }
+
+    fn ceiling(&self) -> Option<f64> {
+        self.figures(|round| Some(round.ceiling)).map(|figures| figures.median())
+    }
+
+    /// Each ratio is taken within a round.
+    fn summary(&self) -> Vec<String> {
+        let against_kube = |ratio: fn(&Drain, &Drain) -> f64| {
+            self.figures(|round| Some(ratio(&round.fairq, round.kube.as_ref()?)))
+        };
+        let of_ceiling = self.figures(|round| Some(round.fairq.rate() / round.ceiling * 100.0));
+        let rate = against_kube(|fairq, kube| fairq.rate() / kube.rate());
+        let cpu =
+            against_kube(|fairq, kube| kube.cpu_millis_per_pod() / fairq.cpu_millis_per_pod());
+        let memory = against_kube(|fairq, kube| kube.peak_mebibytes / fairq.peak_mebibytes);
+        let cells = [
+            Some(self.title.clone()),
+            self.median(FAIRQ, Drain::rate).map(|rate| format!("{rate:.0}")),
+            self.ceiling().map(|rate| format!("{rate:.0}")),
+            of_ceiling.map(|it| format!("{:.0}%{}", it.median(), range(&it, 0))),
+            rate.map(|it| format!("{:.1}×{}", it.median(), range(&it, 1))),
+            cpu.map(|it| format!("1/{:.1}", it.median())),
+            memory.map(|it| format!("1/{:.1}", it.median())),
+        ];
+        cells.map(|cell| cell.unwrap_or("–".to_owned())).into()
+    }
+
+    fn detail(&self, name: &str, turn: Turn) -> Option<Vec<String>> {
+        let median = |figure| self.median(turn, figure);
+        Some(vec![
+            format!("{}: {name}", self.title),
+            format!("{:.0}", median(|it| it.bound as f64)?),
+            format!("{:.0}", median(Drain::rate)?),
+            format!("{:.1} s", median(|it| it.seconds)?),
+            format!("{:.1} s", median(|it| it.quiet_seconds.max(it.seconds))?),
+            format!("{:.0}", median(|it| it.events as f64)?),
+            format!("{:.2} ms", median(Drain::cpu_millis_per_pod)?),
+            format!("{:.0} MiB", median(|it| it.peak_mebibytes)?),
+        ])
+    }
+}
+
+fn range(figures: &Figures, places: usize) -> String {
+    let (least, most) = (figures.percentile(0), figures.percentile(100));
+    if least == most { String::new() } else { format!(" ({least:.places$}–{most:.places$})") }
+}
+
 pub fn tables(comparisons: &[Comparison]) -> String {
-    let ratios = |Comparison { title, ceiling, fairq, kube }: &Comparison| {
-        let against_kube =
-            |ratio: &dyn Fn(&Drain) -> String| kube.as_ref().map_or("–".to_owned(), ratio);
-        vec![
-            title.clone(),
-            format!("{:.0}", fairq.rate()),
-            format!("{ceiling:.0}"),
-            format!("{:.0}%", fairq.rate() / ceiling * 100.0),
-            against_kube(&|kube| format!("{:.1}×", fairq.rate() / kube.rate())),
-            against_kube(&|kube| {
-                format!("1/{:.1}", kube.cpu_millis_per_pod() / fairq.cpu_millis_per_pod())
-            }),
-            against_kube(&|kube| format!("1/{:.1}", kube.peak_mebibytes / fairq.peak_mebibytes)),
-        ]
-    };
-    let detail = |title: &str, name: &str, drain: &Drain| {
-        vec![
-            format!("{title}: {name}"),
-            drain.bound.to_string(),
-            format!("{:.0}", drain.rate()),
-            format!("{:.1} s", drain.seconds),
-            format!("{:.1} s", drain.quiet_seconds.max(drain.seconds)),
-            drain.events.to_string(),
-            format!("{:.2} ms", drain.cpu_millis_per_pod()),
-            format!("{:.0} MiB", drain.peak_mebibytes),
-        ]
-    };
-    let details = comparisons.iter().flat_map(|Comparison { title, fairq, kube, .. }| {
-        [detail(title, "fairq", fairq)]
-            .into_iter()
-            .chain(kube.as_ref().map(|kube| detail(title, "kube-scheduler", kube)))
-    });
+    let details = comparisons
+        .iter()
+        .flat_map(|it| [it.detail("fairq", FAIRQ), it.detail("kube-scheduler", KUBE)])
+        .flatten();
     let summary = table(
         &[
             "Backlog",
@@ -51,7 +85,7 @@ pub fn tables(comparisons: &[Comparison]) -> String {
             "CPU",
             "Memory",
         ],
-        &comparisons.iter().map(ratios).collect::<Vec<_>>(),
+        &comparisons.iter().map(Comparison::summary).collect::<Vec<_>>(),
     );
     let headings = [
         "Run",
@@ -71,11 +105,10 @@ pub fn chart(comparisons: &[Comparison]) -> String {
     const LEFT: f64 = 130.0;
     const LONGEST: f64 = 540.0;
     let bars = |comparison: &Comparison| {
-        let kube = comparison.kube.as_ref().map(|kube| ("kube-scheduler", "#e69f00", kube.rate()));
         [
-            Some(("ceiling", "#b8bec6", comparison.ceiling)),
-            Some(("fairq", "#0072b2", comparison.fairq.rate())),
-            kube,
+            comparison.ceiling().map(|rate| ("ceiling", "#b8bec6", rate)),
+            comparison.median(FAIRQ, Drain::rate).map(|rate| ("fairq", "#0072b2", rate)),
+            comparison.median(KUBE, Drain::rate).map(|rate| ("kube-scheduler", "#e69f00", rate)),
         ]
     };
     let fastest = comparisons.iter().flat_map(bars).flatten().map(|bar| bar.2).fold(1.0, f64::max);
