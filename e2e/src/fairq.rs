@@ -5,23 +5,22 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::{Api, Cluster, Fields, Must, Process, free_port, text};
 
-/// The binary that the variable `FAIRQ` names, else the one that Cargo built beside this program.
+/// The binary that the variable `FAIRQ` names, else the one that Cargo built for the tests or beside this program.
 pub fn fairq_binary() -> Result<PathBuf> {
-    if let Some(path) = std::env::var_os("FAIRQ") {
-        return Ok(std::path::absolute(path)?);
-    }
-    let this = std::env::current_exe()?;
-    let found = this
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .map(|folder| folder.join("fairq"))
-        .find(|path| path.is_file());
-    found.context("fairq is not built: run `cargo build`, or name the binary in FAIRQ")
+    let path = match ["FAIRQ", "CARGO_BIN_EXE_fairq"].into_iter().find_map(std::env::var_os) {
+        Some(path) => std::path::absolute(path)?,
+        None => std::env::current_exe()?.with_file_name("fairq"),
+    };
+    ensure!(
+        path.is_file(),
+        "{} is not there: run `cargo build`, or name the binary in FAIRQ",
+        path.display()
+    );
+    Ok(path)
 }
 
 /// A `fairq run` that has not started yet.

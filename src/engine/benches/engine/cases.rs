@@ -229,9 +229,9 @@ pub fn preemption() -> Outcome<Vec<Row>> {
     ])
 }
 
-/// Runs the release build of `fairq` that is beside this program's directory.
+/// Runs the release build of `fairq` in Cargo's target folder.
 pub fn day() -> Outcome<Vec<Row>> {
-    let program = std::env::current_exe()?.with_file_name("../fairq");
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/fairq");
     let scenario = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/simulate/day.yaml");
     let run = Command::new(&program).arg("simulate").arg(scenario).output().map_err(|error| {
         format!("cannot run {}, which `cargo build --release` makes: {error}", program.display())
