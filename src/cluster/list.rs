@@ -7,12 +7,11 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use http_body_util::BodyExt;
 use kube::Client;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use super::decode::{Decoded, Kind};
+use super::encoding::{Encoding, Page};
 use super::request::{ApiError, Call, Metadata, Version, escaped};
 
 const PAGE_SIZE: usize = 500;
@@ -46,13 +45,6 @@ pub(super) struct Listing<'a> {
     pub only_metadata: bool,
 }
 
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Metadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
 impl Listing<'_> {
     /// Gives `each` every object's text, with the version of the whole list, which it also returns.
     pub async fn read(
@@ -60,26 +52,27 @@ impl Listing<'_> {
         mut each: impl FnMut(&str, Version) -> Result<ControlFlow<()>, ApiError>,
     ) -> Result<Version, ApiError> {
         let mut size = PAGE_SIZE;
-        let mut body = self.page("", &mut size).await?;
+        let (mut body, mut encoding) = self.page("", &mut size).await?;
         loop {
-            let Page { metadata, items } = serde_json::from_slice(&body)?;
+            let Page { metadata, items } = encoding.read_page(&body)?;
+            let metadata: Metadata = serde_json::from_str(&metadata)?;
             let (version, token) = (metadata.version()?, &metadata.next_page);
             // The server makes the next page while this one is read.
             let next = OptionFuture::from((!token.is_empty()).then(|| self.page(token, &mut size)));
             // To stop early it gives the outcome as an `Err`, which drops the call for the next page.
             let read = async {
-                for items in items.unwrap_or_default().chunks(ITEMS_A_TURN) {
-                    yield_now().await;
-                    for item in items {
-                        match each(item.get(), version) {
-                            Ok(ControlFlow::Continue(())) => {}
-                            outcome => return Err(outcome.map(|_| version)),
-                        }
+                for (number, item) in items.enumerate() {
+                    if number.is_multiple_of(ITEMS_A_TURN) {
+                        yield_now().await;
+                    }
+                    match item.map_err(ApiError::from).and_then(|json| each(&json, version)) {
+                        Ok(ControlFlow::Continue(())) => {}
+                        outcome => return Err(outcome.map(|_| version)),
                     }
                 }
                 Ok(())
             };
-            body = match tokio::try_join!(next.map(Ok), read) {
+            (body, encoding) = match tokio::try_join!(next.map(Ok), read) {
                 Ok((Some(next), ())) => next?,
                 Ok((None, ())) => return Ok(version),
                 Err(end) => return end,
@@ -88,16 +81,16 @@ impl Listing<'_> {
     }
 
     /// Later pages are retried, so that one failure does not waste those before.
-    async fn page(&self, token: &str, size: &mut usize) -> Result<Vec<u8>, ApiError> {
+    async fn page(&self, token: &str, size: &mut usize) -> Result<(Vec<u8>, Encoding), ApiError> {
         let mut failures = 0;
         loop {
             let answer = timeout(PAGE_TIMEOUT, self.fetch(token, *size)).await;
             match answer.unwrap_or(Err(ApiError::Timeout)) {
-                Ok(Some(page)) => {
+                Ok(Some((page, encoding))) => {
                     if page.len() < PAGE_BYTES / 4 {
                         *size = PAGE_SIZE.min(*size * 2);
                     }
-                    return Ok(page);
+                    return Ok((page, encoding));
                 }
                 Ok(None) => *size = size.div_ceil(4),
                 Err(error)
@@ -112,7 +105,11 @@ impl Listing<'_> {
     }
 
     /// `None` says that a page of this many objects is too long.
-    async fn fetch(&self, token: &str, size: usize) -> Result<Option<Vec<u8>>, ApiError> {
+    async fn fetch(
+        &self,
+        token: &str,
+        size: usize,
+    ) -> Result<Option<(Vec<u8>, Encoding)>, ApiError> {
         let query = format!("limit={size}&continue={}", escaped(token));
         let call = Call::read_collection(self.kind, self.namespace, &query);
         let call = if self.only_metadata { call.listing_only_metadata() } else { call };
@@ -124,6 +121,6 @@ impl Listing<'_> {
             }
             page.extend_from_slice(&data);
         }
-        Ok(Some(encoding.read_object(page)?))
+        Ok(Some((page, encoding)))
     }
 }

@@ -188,7 +188,8 @@ impl Call {
             return Ok((body, encoding));
         }
         let seconds = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let body = encoding.read_object(body.collect_bytes().await?.into())?;
+        let body = body.collect_bytes().await?;
+        let body = encoding.read_refusal(&body);
         Err(ApiError::from_answer(head.status.as_u16(), &body, seconds.map(Duration::from_secs)))
     }
 }
@@ -283,6 +284,12 @@ mod tests {
         assert_eq!(pause(8).as_secs(), 8);
         assert_eq!(pause(u64::MAX).as_secs(), 60);
         assert!((2..4).contains(&ApiError::Timeout.pause(u32::MAX).as_secs()));
+    }
+
+    #[test]
+    fn pods_are_asked_for_in_protobuf_first() {
+        let call = Call::read_collection(Kind::Pod, None, "");
+        assert_eq!(call.accept.split(',').next(), Some(protobuf::MEDIA_TYPE));
     }
 
     #[test]

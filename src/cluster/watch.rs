@@ -54,7 +54,7 @@ struct Object {
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct WatchEvent<'a> {
     #[serde(rename = "type")]
     change: Change,
     #[serde(borrow)]
@@ -216,16 +216,16 @@ impl Watch {
             };
             unread.extend_from_slice(&data);
             let mut rest = &unread[..];
-            while let Some(line) = encoding.take_event(&mut rest) {
-                self.read_line(told, &line?)?;
+            while let Some(event) = encoding.take_event(&mut rest) {
+                self.read_event(told, &event?)?;
                 self.set_fresh(told, true);
             }
             unread.drain(..unread.len() - rest.len());
         }
     }
 
-    fn read_line(&self, told: &mut Told, line: &[u8]) -> Result<(), ApiError> {
-        let Line { change, object } = serde_json::from_slice(line)?;
+    fn read_event(&self, told: &mut Told, event: &[u8]) -> Result<(), ApiError> {
+        let WatchEvent { change, object } = serde_json::from_slice(event)?;
         let json = object.get();
         let version = match change {
             Change::Added | Change::Modified => self.changed(told, json)?,

@@ -1,12 +1,13 @@
 //! Pods arrive as protobuf, and must read just as their JSON does.
 
-use fairq::cluster::decode::Kind;
+use fairq::cluster::decode::{Decoded, Kind};
 use fairq::cluster::{ApiError, list};
 use fairq_e2e::*;
-use fairq_engine::{Event, Pod};
+use fairq_engine::{Event, Name, Pod};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-/// Every field that fairq reads, each with a value that shows in the result.
+/// With `STATUSES`, every field that can show in the result, but the two of a pod-level resize, which
+/// came with Kubernetes 1.35.
 const FULL: &str = r#"
 metadata:
   name: full
@@ -43,8 +44,7 @@ spec:
     - {name: g, vsphereVolume: {volumePath: vsphere}}
     - {name: h, azureDisk: {diskName: azure, diskURI: "https://azure"}}
     - {name: i, portworxVolume: {volumeID: portworx}}
-    - {name: j, csi: {driver: example.com}}
-    - name: k
+    - name: j
       ephemeral:
         volumeClaimTemplate:
           spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
@@ -91,19 +91,27 @@ const STATUSES: [&str; 3] = [
      initContainerStatuses: [{name: sidecar, resources: {}, allocatedResources: {memory: 8Mi}}]",
 ];
 
-fn pod_in(event: Event) -> Pod {
-    let Event::Pod(_, Some(pod)) = event else { panic!("{event:?}") };
-    *pod
+#[derive(Debug, PartialEq)]
+struct Read {
+    uid: Name,
+    resource_version: Name,
+    generation: i64,
+    pod: Box<Pod>,
 }
 
-fn listed(kubeconfig: &std::path::Path) -> Result<Vec<Pod>, ApiError> {
+fn read(Decoded { resource_version, generation, event, .. }: Decoded) -> Read {
+    let Event::Pod(uid, Some(pod)) = event else { panic!("{event:?}") };
+    Read { uid, resource_version, generation, pod }
+}
+
+fn listed(kubeconfig: &std::path::Path) -> Result<Vec<Read>, ApiError> {
     let (kubeconfig, options) =
         (Kubeconfig::read_from(kubeconfig).must(), KubeConfigOptions::default());
     block_on(async {
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.must();
         config.proxy_url = None;
         let (client, mut pods) = (config.try_into().must(), Vec::new());
-        list(&client, Kind::Pod, None, "fairq", |pod| pods.push(pod_in(pod.event))).await?;
+        list(&client, Kind::Pod, None, "fairq", |pod| pods.push(read(pod))).await?;
         Ok(pods)
     })
 }
@@ -122,9 +130,9 @@ fn a_pod_reads_the_same_in_protobuf_as_in_json() {
     let path = pod_path(&retry(|| c.api().create(&pods_in("default"), FULL)).must());
     let agreed = || {
         let json = c.get(&path).to_string();
-        let pod = pod_in(Kind::Pod.decode(&json, "fairq").must().event);
+        let pod = read(Kind::Pod.decode(&json, "fairq").must());
         assert_eq!(listed(&c.plane().kubeconfig()).must(), std::slice::from_ref(&pod));
-        pod
+        pod.pod
     };
     let mut last = agreed();
     assert_eq!((last.priority, &last.unreadable), (-5, &None));

@@ -12,25 +12,43 @@ use fairq_engine::Binding;
 
 use json::Json;
 use schema::Shape;
-use wire::{Draft, Malformed, Value, find};
+use wire::{Draft, Malformed, Value, find, take_field};
 
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 /// Begins an envelope: a message that holds an object's kind, and then the object.
 const MAGIC: &[u8] = b"k8s\0";
 
-/// A pod, a list of them or a Status, in its envelope.
-pub fn object_as_json(envelope: &[u8]) -> serde_json::Result<Vec<u8>> {
+/// A pod or a Status, in its envelope.
+pub fn object_as_json(envelope: &[u8]) -> serde_json::Result<String> {
     as_json(&Shape::Envelope, envelope)
 }
 
-pub fn watch_event_as_json(event: &[u8]) -> serde_json::Result<Vec<u8>> {
+pub fn watch_event_as_json(event: &[u8]) -> serde_json::Result<String> {
     as_json(&schema::WATCH_EVENT, event)
 }
 
-fn as_json(shape: &Shape, bytes: &[u8]) -> serde_json::Result<Vec<u8>> {
-    let mut json = Vec::with_capacity(bytes.len());
-    serde_json::to_writer(&mut json, &Json(shape, Value::Bytes(bytes)))?;
-    Ok(json)
+/// The list's metadata, and its pods. Each is turned when it is reached, since text can grow sixfold.
+pub fn pod_list_as_json(
+    envelope: &[u8],
+) -> serde_json::Result<(String, impl Iterator<Item = serde_json::Result<String>>)> {
+    let (metadata, pods) = split_pod_list(envelope).map_err(serde::de::Error::custom)?;
+    let pods = pods.into_iter().map(|pod| as_json(&schema::POD, pod));
+    Ok((as_json(&schema::LIST_METADATA, metadata)?, pods))
+}
+
+fn split_pod_list(envelope: &[u8]) -> Result<(&[u8], Vec<&[u8]>), Malformed> {
+    let (b"PodList", mut list) = open_envelope(envelope)? else { return Err(Malformed) };
+    let (metadata, mut pods) = (find(list, 1)?.bytes()?, Vec::new());
+    while !list.is_empty() {
+        if let (2, pod) = take_field(&mut list)? {
+            pods.push(pod.bytes()?);
+        }
+    }
+    Ok((metadata, pods))
+}
+
+fn as_json(shape: &Shape, bytes: &[u8]) -> serde_json::Result<String> {
+    serde_json::to_string(&Json(shape, Value::Bytes(bytes)))
 }
 
 /// The first event of a watch and what follows it, once all of that event has come.
@@ -45,7 +63,7 @@ pub fn binding(Binding { pod, node, stamp, .. }: &Binding) -> Vec<u8> {
     for (key, value) in stamp.annotations() {
         metadata = metadata.with(12, Draft::default().with(1, key).with(2, value));
     }
-    let target = Draft::default().with(3, node);
+    let target = Draft::default().with(1, "Node").with(3, node);
     envelope("Binding", Draft::default().with(1, metadata).with(2, target))
 }
 

@@ -26,7 +26,6 @@ pub type Field = (u64, &'static str, Shape);
 pub fn of_kind(kind: &[u8]) -> Option<&'static Shape> {
     match kind {
         b"Pod" => Some(&POD),
-        b"PodList" => Some(&POD_LIST),
         b"Status" => Some(&STATUS),
         _ => None,
     }
@@ -40,10 +39,7 @@ const STATUS: Shape = Message(&[
     (6, "code", Number),
 ]);
 
-const POD_LIST: Shape = Message(&[
-    (1, "metadata", Message(&[(2, "resourceVersion", Text), (3, "continue", Text)])),
-    (2, "items", List(&POD)),
-]);
+pub const LIST_METADATA: Shape = Message(&[(2, "resourceVersion", Text), (3, "continue", Text)]);
 
 pub const POD: Shape =
     Message(&[(1, "metadata", METADATA), (2, "spec", SPEC), (3, "status", POD_STATUS)]);

@@ -12,7 +12,7 @@ fn message(number: u64, value: impl AsRef<[u8]>) -> Draft {
 
 fn metadata_as_json(metadata: impl AsRef<[u8]>) -> Value {
     let json = object_as_json(&envelope("Pod", message(1, metadata))).unwrap();
-    serde_json::from_slice::<Value>(&json).unwrap()["metadata"].take()
+    serde_json::from_str::<Value>(&json).unwrap()["metadata"].take()
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn damaged_bytes_give_an_error_or_json() {
         let mut damaged = whole.clone();
         damaged[random.random_range(0..whole.len())] = random.random();
         if let Ok(json) = object_as_json(&damaged) {
-            assert!(serde_json::from_slice::<Value>(&json).is_ok(), "{damaged:?}");
+            assert!(serde_json::from_str::<Value>(&json).is_ok(), "{damaged:?}");
         }
     }
 }

@@ -212,7 +212,7 @@ fn a_slow_eviction_spares_a_new_pod_of_its_victims_name() {
     c.pods("old", 1).queue("old").on("n0").create();
     c.pods("new", 1).queue("new").create();
     let proxy = Proxy::start(&c);
-    proxy.state().delays_evictions = true;
+    proxy.state().delays = Some("/eviction");
     let _fairq = replica(proxy.launch(&c));
     c.eventually(|| proxy.state().evictions > 0, true);
 
@@ -220,11 +220,30 @@ fn a_slow_eviction_spares_a_new_pod_of_its_victims_name() {
     c.delete(&format!("{path}?gracePeriodSeconds=0"));
     let namesake = "metadata: {name: old-1}, spec: {containers: [{name: c, image: none}]}";
     c.create(&pods_in("default"), namesake);
-    proxy.state().delays_evictions = false;
+    proxy.state().delays = None;
     // The API server retries the conflict for as long as fairq waits, so no answer can be counted on.
     c.reaches("new: 1");
     let is_staying = |pod: Value| pod["metadata"]["deletionTimestamp"].is_null();
     c.stays(|| c.api().get(&path).is_ok_and(is_staying), true);
+}
+
+#[test]
+fn a_slow_binding_spares_a_new_pod_of_the_same_name() {
+    let c = Cluster::new();
+    c.nodes(1).cpu(1).create();
+    c.pods("old", 1).create();
+    let proxy = Proxy::start(&c);
+    proxy.state().delays = Some("/binding");
+    let _fairq = replica(proxy.launch(&c));
+    c.eventually(|| proxy.state().bound.is_empty(), false);
+
+    let path = format!("{}/old-1", pods_in("default"));
+    c.delete(&path);
+    let namesake = "metadata: {name: old-1}, spec: {containers: [{name: c, image: none}]}";
+    c.create(&pods_in("default"), namesake);
+    proxy.state().delays = None;
+    c.pods("next", 1).create();
+    c.settles("next: 1");
 }
 
 #[test]

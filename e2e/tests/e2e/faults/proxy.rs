@@ -35,7 +35,8 @@ pub struct State {
     /// Whether some of every kind of request meet a fault.
     pub faulty: bool,
     pub refuses_leases: bool,
-    pub delays_evictions: bool,
+    /// Calls whose path ends with this are held back.
+    pub delays: Option<&'static str>,
     /// How many it has been asked for.
     pub evictions: usize,
     /// The faults that bindings have met.
@@ -184,9 +185,9 @@ impl Shared {
         head.headers.remove(header::HOST);
         if path.ends_with("/eviction") {
             self.state().evictions += 1;
-            while self.state().delays_evictions {
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-            }
+        }
+        while self.state().delays.is_some_and(|ending| path.ends_with(ending)) {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
         let reply = self.upstream.send(Request::from_parts(head, body.into())).await?;
         if fault == Some(Fault::LostReply) {
