@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream};
-use http::header::CONTENT_TYPE;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -109,20 +109,11 @@ impl Api {
         method: Method,
         calls: impl IntoIterator<Item = (String, Value)>,
     ) -> Result<()> {
-        block_on(self.call_concurrently(16, method, calls))
-    }
-
-    pub async fn call_concurrently(
-        &self,
-        limit: usize,
-        method: Method,
-        calls: impl IntoIterator<Item = (String, Value)>,
-    ) -> Result<()> {
         let call = |(path, body): (String, Value)| {
             let method = method.clone();
             async move { self.send_json(method, &path, &body).await.map(drop) }
         };
-        stream::iter(calls).map(Ok).try_for_each_concurrent(limit, call).await
+        block_on(stream::iter(calls).map(Ok).try_for_each_concurrent(16, call))
     }
 
     pub fn text(&self, path: &str) -> Result<String> {
@@ -186,9 +177,18 @@ impl Api {
         path: &str,
         version: u64,
     ) -> Result<impl futures::Stream<Item = std::io::Result<String>> + use<>> {
-        let request =
-            Request::get(with_query(path, &format!("watch=true&resourceVersion={version}")));
-        Ok(self.0.request_stream(request.body(Vec::new())?).await?.lines())
+        Ok(self.watch_bytes(path, version, "application/json").await?.lines())
+    }
+
+    pub async fn watch_bytes(
+        &self,
+        path: &str,
+        version: u64,
+        media_type: &str,
+    ) -> Result<impl futures::AsyncBufRead + use<>> {
+        let path = with_query(path, &format!("watch=true&resourceVersion={version}"));
+        let request = Request::get(path).header(ACCEPT, media_type);
+        Ok(self.0.request_stream(request.body(Vec::new())?).await?)
     }
 }
 

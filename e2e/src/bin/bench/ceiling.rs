@@ -7,7 +7,7 @@ use anyhow::Result;
 use fairq_e2e::{
     Api, ControlPlane, PODS, Value, block_on, json, name_of, pods_in, resource_version,
 };
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, io, stream};
 use http::Method;
 
 use crate::backlog::Backlog;
@@ -16,36 +16,67 @@ use crate::history::History;
 /// Binding calls in flight: as many as fairq's.
 const CONCURRENCY: usize = 64;
 
+#[derive(Clone, Copy, Debug)]
+pub enum Encoding {
+    Json,
+    Protobuf,
+}
+
+impl Encoding {
+    fn media_type(self) -> &'static str {
+        match self {
+            Self::Json => "application/json",
+            Self::Protobuf => "application/vnd.kubernetes.protobuf",
+        }
+    }
+
+    fn binding(self, pod: &str, node: &str) -> String {
+        // Everything here is shorter than 128 bytes, so each length takes one byte, and all is text.
+        let field = |number: u8, value: &str| {
+            format!("{}{}{value}", char::from(number << 3 | 2), char::from(value.len() as u8))
+        };
+        match self {
+            Self::Json => json!({"metadata": {"name": pod}, "target": {"name": node}}).to_string(),
+            Self::Protobuf => {
+                let kind = field(1, "v1") + &field(2, "Binding");
+                let binding = field(1, &field(1, pod)) + &field(2, &field(3, node));
+                format!("k8s\0{}{}", field(1, &kind), field(2, &binding))
+            }
+        }
+    }
+}
+
 /// The rate of bare binding calls, beside the one pod watch that any scheduler needs.
-pub fn ceiling(plane: &ControlPlane, backlog: &Backlog) -> Result<f64> {
+pub fn ceiling(plane: &ControlPlane, backlog: &Backlog, encoding: Encoding) -> Result<f64> {
     let api = plane.api();
-    let bindings = backlog.pods.iter().zip(backlog.nodes.iter().cycle()).map(|(pod, node)| {
-        let binding =
-            json!({"metadata": {"name": name_of(pod)}, "target": {"name": name_of(node)}});
-        (format!("{}/{}/binding", pods_in("default"), name_of(pod)), binding)
-    });
-    let version = resource_version(&api.get(&format!("{PODS}?limit=1"))?);
+    let bind = async |(pod, node)| {
+        let path = format!("{}/{}/binding", pods_in("default"), name_of(pod));
+        let body = encoding.binding(name_of(pod), name_of(node));
+        api.send(Method::POST, &path, encoding.media_type(), body).await.map(drop)
+    };
+    let version = block_on(newest_version(api))?;
     History::start(plane)?.beside(|| {
+        let pairs = stream::iter(backlog.pods.iter().zip(backlog.nodes.iter().cycle()));
         let start = Instant::now();
         block_on(async {
             tokio::select! {
-                bound = api.call_concurrently(CONCURRENCY, Method::POST, bindings) => bound,
-                watched = read_watch(api, version) => watched,
+                bound = pairs.map(Ok).try_for_each_concurrent(CONCURRENCY, &bind) => bound,
+                Err(error) = read_watch(api, version, encoding) => Err(error),
             }
         })?;
         Ok(backlog.pods.len() as f64 / start.elapsed().as_secs_f64())
     })
 }
 
-/// Reads pod events without decoding them, and resumes when the server cuts the watch off.
-async fn read_watch(api: &Api, mut version: u64) -> Result<()> {
+/// Reads pod events without decoding them. If the server cuts the watch off, those missed are skipped.
+async fn read_watch(api: &Api, mut version: u64, encoding: Encoding) -> Result<!> {
     loop {
-        let (mut lines, mut last) = (pin!(api.watch_lines(PODS, version).await?), String::new());
-        while let Some(Ok(line)) = lines.next().await {
-            last = line;
-        }
-        version = version.max(resource_version(
-            &serde_json::from_str::<Value>(&last).unwrap_or_default()["object"],
-        ));
+        let events = pin!(api.watch_bytes(PODS, version, encoding.media_type()).await?);
+        let _ = io::copy_buf(events, &mut io::sink()).await;
+        version = newest_version(api).await?;
     }
+}
+
+async fn newest_version(api: &Api) -> Result<u64> {
+    Ok(resource_version(&api.call(Method::GET, &format!("{PODS}?limit=1"), &Value::Null).await?))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use fairq_e2e::{ControlPlane, PODS, items, node_of, resource_version};
 
 use crate::backlog::{Backlog, Policies, Shape};
-use crate::ceiling::ceiling;
+use crate::ceiling::{Encoding, ceiling};
 use crate::contender::{Scheduler, cpu_seconds, peak_mebibytes, spawn};
 use crate::history::History;
 
@@ -21,6 +21,7 @@ pub struct Comparison {
 pub struct Round {
     /// In bindings a second.
     pub ceiling: f64,
+    pub protobuf_ceiling: f64,
     pub fairq: Drain,
     pub kube: Option<Drain>,
 }
@@ -59,12 +60,16 @@ pub fn compare(backlog: &Backlog, with_kube: bool, rounds: u8) -> Result<Compari
         );
         Ok(drain)
     };
+    let bare = |encoding| -> Result<f64> {
+        let rate = ceiling(&loaded.start(Policies::Without)?, backlog, encoding)?;
+        eprintln!("  ceiling, {encoding:?}: {rate:.0} pods/s");
+        Ok(rate)
+    };
     let round = |_| {
-        let ceiling = ceiling(&loaded.start(Policies::Without)?, backlog)?;
-        eprintln!("  ceiling: {ceiling:.0} pods/s");
+        let (protobuf_ceiling, ceiling) = (bare(Encoding::Protobuf)?, bare(Encoding::Json)?);
         let fairq = measure(Scheduler::Fairq)?;
         let kube = (with_kube && backlog.shape != Shape::Gangs).then(|| measure(Scheduler::Kube));
-        Ok(Round { ceiling, fairq, kube: kube.transpose()? })
+        Ok(Round { ceiling, protobuf_ceiling, fairq, kube: kube.transpose()? })
     };
     let rounds = (0..rounds).map(round).collect::<Result<_>>()?;
     Ok(Comparison { title: backlog.title.clone(), rounds })

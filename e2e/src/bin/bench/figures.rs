@@ -16,6 +16,6 @@ impl Figures {
     }
 
     pub fn median(&self) -> f64 {
-        self.percentile(50)
+        self.0[(self.0.len() - 1) / 2].midpoint(self.0[self.0.len() / 2])
     }
 }

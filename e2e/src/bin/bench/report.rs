@@ -33,7 +33,11 @@ impl Comparison {
         let against_kube = |ratio: fn(&Drain, &Drain) -> f64| {
             self.figures(|round| Some(ratio(&round.fairq, round.kube.as_ref()?)))
         };
-        let of_ceiling = self.figures(|round| Some(round.fairq.rate() / round.ceiling * 100.0));
+        let of_ceiling = |ceiling: fn(&Round) -> f64| {
+            let percent =
+                self.figures(|round| Some(round.fairq.rate() / ceiling(round) * 100.0))?;
+            Some(format!("{:.0}%{}", percent.median(), range(&percent, 0)))
+        };
         let rate = against_kube(|fairq, kube| fairq.rate() / kube.rate());
         let cpu =
             against_kube(|fairq, kube| kube.cpu_millis_per_pod() / fairq.cpu_millis_per_pod());
@@ -42,7 +46,8 @@ impl Comparison {
             Some(self.title.clone()),
             self.median(FAIRQ, Drain::rate).map(|rate| format!("{rate:.0}")),
             self.ceiling().map(|rate| format!("{rate:.0}")),
-            of_ceiling.map(|it| format!("{:.0}%{}", it.median(), range(&it, 0))),
+            of_ceiling(|round| round.ceiling),
+            of_ceiling(|round| round.protobuf_ceiling),
             rate.map(|it| format!("{:.1}×{}", it.median(), range(&it, 1))),
             cpu.map(|it| format!("1/{:.1}", it.median())),
             memory.map(|it| format!("1/{:.1}", it.median())),
@@ -66,8 +71,8 @@ impl Comparison {
 }
 
 fn range(figures: &Figures, places: usize) -> String {
-    let (least, most) = (figures.percentile(0), figures.percentile(100));
-    if least == most { String::new() } else { format!(" ({least:.places$}–{most:.places$})") }
+    let [least, most] = [0, 100].map(|percent| format!("{:.places$}", figures.percentile(percent)));
+    if least == most { String::new() } else { format!(" ({least}–{most})") }
 }
 
 pub fn tables(comparisons: &[Comparison]) -> String {
@@ -81,6 +86,7 @@ pub fn tables(comparisons: &[Comparison]) -> String {
             "fairq, pods/s",
             "Ceiling",
             "Of the ceiling",
+            "Of the ceiling in protobuf",
             "Rate against kube-scheduler",
             "CPU",
             "Memory",
