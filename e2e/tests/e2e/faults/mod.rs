@@ -243,7 +243,8 @@ fn a_slow_binding_spares_a_new_pod_of_the_same_name() {
     c.create(&pods_in("default"), namesake);
     proxy.state().delays = None;
     c.pods("next", 1).create();
-    c.settles("next: 1");
+    c.reaches("next: 1");
+    c.stays(|| node_of(&c.get(&path)).is_none(), true);
 }
 
 #[test]
