@@ -171,6 +171,12 @@ impl Api {
         Ok(())
     }
 
+    /// The resource version from which a watch of `path` would see only what is yet to happen.
+    pub async fn version_of(&self, path: &str) -> Result<u64> {
+        let page = self.call(Method::GET, &with_query(path, "limit=1"), &Value::Null).await?;
+        Ok(crate::resource_version(&page))
+    }
+
     /// The undecoded events of one watch, from a resource version on.
     pub async fn watch_lines(
         &self,

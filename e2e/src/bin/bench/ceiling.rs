@@ -4,9 +4,7 @@ use std::pin::pin;
 use std::time::Instant;
 
 use anyhow::Result;
-use fairq_e2e::{
-    Api, ControlPlane, PODS, Value, block_on, json, name_of, pods_in, resource_version,
-};
+use fairq_e2e::{Api, ControlPlane, PODS, block_on, json, name_of, pods_in};
 use futures::{StreamExt, TryStreamExt, io, stream};
 use http::Method;
 
@@ -54,7 +52,7 @@ pub fn ceiling(plane: &ControlPlane, backlog: &Backlog, encoding: Encoding) -> R
         let body = encoding.binding(name_of(pod), name_of(node));
         api.send(Method::POST, &path, encoding.media_type(), body).await.map(drop)
     };
-    let version = block_on(newest_version(api))?;
+    let version = block_on(api.version_of(PODS))?;
     History::start(plane)?.beside(|| {
         let pairs = stream::iter(backlog.pods.iter().zip(backlog.nodes.iter().cycle()));
         let start = Instant::now();
@@ -73,10 +71,6 @@ async fn read_watch(api: &Api, mut version: u64, encoding: Encoding) -> Result<!
     loop {
         let events = pin!(api.watch_bytes(PODS, version, encoding.media_type()).await?);
         let _ = io::copy_buf(events, &mut io::sink()).await;
-        version = newest_version(api).await?;
+        version = api.version_of(PODS).await?;
     }
-}
-
-async fn newest_version(api: &Api) -> Result<u64> {
-    Ok(resource_version(&api.call(Method::GET, &format!("{PODS}?limit=1"), &Value::Null).await?))
 }

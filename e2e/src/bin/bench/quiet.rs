@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use fairq_e2e::{
     Api, ControlPlane, Output, PATIENCE, PODS, Value, block_on, fairq_binary, name_of, node_of,
-    pods_in, resource_version,
+    pods_in,
 };
 use futures::TryStreamExt;
 use http::Method;
@@ -126,8 +126,7 @@ fn timed(name: &str, action: impl Fn() -> Result<String>) -> Result<Vec<String>>
 
 /// Creates pods one at a time, and times each from the call until a watch shows it bound.
 async fn latencies(api: &Api, numbers: impl Iterator<Item = usize>) -> Result<Vec<Duration>> {
-    let version =
-        resource_version(&api.call(Method::GET, &format!("{PODS}?limit=1"), &Value::Null).await?);
+    let version = api.version_of(PODS).await?;
     let mut events = pin!(api.watch_lines(PODS, version).await?);
     // The watch has taken the connection, and opening another must not count as latency.
     api.call(Method::GET, "/version", &Value::Null).await?;
