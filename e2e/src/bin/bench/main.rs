@@ -103,6 +103,7 @@ fn main() -> Result<()> {
             Scenario::Queues => {
                 others.push(quiet::many_queues(
                     &synthetic(Shape::Like, 200, 2_000).in_queues(scaled(1_000)),
+                    scaled(200),
                 ));
                 continue;
             }

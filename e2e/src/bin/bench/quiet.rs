@@ -86,8 +86,7 @@ pub fn latency_and_idling(
     ))
 }
 
-pub fn many_queues(backlog: &Backlog) -> Result<String> {
-    const PROBES: usize = 200;
+pub fn many_queues(backlog: &Backlog, probes: usize) -> Result<String> {
     let plane = backlog.load()?.start(Policies::With)?;
     let (command, port) = Scheduler::Fairq.command(&plane)?;
     let mut history = History::start(&plane)?;
@@ -97,14 +96,14 @@ pub fn many_queues(backlog: &Backlog) -> Result<String> {
     let metrics = Api::plain(&format!("http://127.0.0.1:{port}"));
     let scrape = || metrics.text("/metrics");
     let probe = |name: &str, first: usize| -> Result<Vec<String>> {
-        let times = block_on(latencies(plane.api(), first..first + PROBES))?;
+        let times = block_on(latencies(plane.api(), first..first + probes))?;
         Ok(vec![name.to_owned(), percentile(&times, 50), percentile(&times, 100), "–".to_owned()])
     };
     let rows = [
         timed("Scrape of `/metrics`", scrape)?,
         probe("Creation to binding", backlog.pods.len())?,
         while_repeating(Duration::from_millis(100), scrape, || {
-            probe("The same, scraped ten times a second", backlog.pods.len() + PROBES)
+            probe("The same, scraped ten times a second", backlog.pods.len() + probes)
         })?,
         timed("`fairq tree`", || {
             Output::of(plane.command(fairq_binary()?).arg("tree"))?.success()
