@@ -3,6 +3,7 @@
 use std::ops::{AddAssign, BitAnd, BitOr, BitOrAssign, SubAssign};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::Name;
 use crate::prefetch::prefetch;
@@ -269,7 +270,7 @@ impl<'a> std::iter::Sum<&'a Resources> for Resources {
 
 /// Upper bounds, where absent means unlimited and zero means none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Limits(Vec<(ResourceId, Amount)>);
+pub struct Limits(SmallVec<(ResourceId, Amount), 1>);
 
 impl Limits {
     pub fn get(&self, id: ResourceId) -> Option<Amount> {

@@ -1,6 +1,7 @@
 //! The caps that hold for a user's pods: the user's own, and those of each queue above.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Engine;
 use super::state::*;
@@ -79,22 +80,24 @@ impl Allowance {
     ) -> (u32, Option<Limit>) {
         let (mut left, mut stop) = (Amount::from(count), None);
         for pool in pools.iter().map(Some).chain(pools.is_empty().then_some(None)) {
-            let asked = || {
-                engine
-                    .caps(user, pool)
-                    .map(|cap| (cap, size.get(cap.resource)))
-                    .filter(|&(_, each)| each > 0)
-            };
+            let mut asked: SmallVec<(Cap, Amount), 4> = SmallVec::new();
             let mut fit = left;
-            for (cap, each) in asked() {
+            for cap in engine.caps(user, pool) {
+                let each = size.get(cap.resource);
+                if each <= 0 {
+                    continue;
+                }
+                asked.push((cap, each));
                 let used = engine.used(cap, self.counting) + self.taken.get(&cap).unwrap_or(&0);
-                let room = ((cap.limit - used) / each).max(0);
-                if room < fit {
+                if fit > 0 && used + fit * each > cap.limit {
+                    let room = ((cap.limit - used) / each).max(0);
                     (fit, stop) = (room, Some(engine.limit(cap, used + room * each, each)));
                 }
             }
             if fit > 0 {
-                asked().for_each(|(cap, each)| *self.taken.entry(cap).or_default() += fit * each);
+                asked
+                    .iter()
+                    .for_each(|&(cap, each)| *self.taken.entry(cap).or_default() += fit * each);
             }
             left -= fit;
             if left == 0 {

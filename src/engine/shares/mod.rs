@@ -17,6 +17,8 @@ mod tests;
 mod tournament;
 mod tree;
 
+use smallvec::SmallVec;
+
 use crate::*;
 use tree::Tree;
 
@@ -41,7 +43,7 @@ struct Settings {
     guarantee: Limits,
     /// How many users are served at a time.
     batch: usize,
-    pools: Vec<PoolSettings>,
+    pools: SmallVec<PoolSettings, 1>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,7 +65,7 @@ pub struct Entitlement {
     /// Why the guarantee has shrunk, or lacks the room to ride along. It holds no figure that changes often.
     pub guarantee_reduced: Option<String>,
     /// In the order that the pools were given.
-    pub pools: Vec<PoolEntitlement>,
+    pub pools: SmallVec<PoolEntitlement, 1>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -20,6 +20,9 @@ pub struct Pool<'a> {
     asked: Vec<ResourceId>,
 }
 
+/// One resource's cap on each queue, and then on each user.
+type Caps = Vec<Option<Amount>>;
+
 impl<'a> Pool<'a> {
     pub fn new(
         entitlements: &'a Entitlements,
@@ -52,17 +55,19 @@ impl<'a> Pool<'a> {
 
     fn share_in(&self, width: impl Width) -> PoolShares {
         let unasked = self.entitlements.guaranteed.iter().filter(|id| !self.asked.contains(id));
+        let resources = self.asked.iter().chain(unasked).copied();
+        let caps: Vec<_> = resources.clone().map(|id| self.caps(id)).collect();
         let guarantees: Vec<_> =
-            self.asked.iter().chain(unasked).map(|&id| self.guarantees(id)).collect();
-        let problem = self.problem(width);
+            resources.zip(&caps).map(|(id, caps)| self.guarantees(id, caps)).collect();
+        let problem = self.problem(width, &caps);
         // Whether slots run out shows only once the rest is shared, and where they do, it is shared again.
         let plentiful = vec![false; problem.first_demand];
         let (filling, floors) = self.fill(&problem, &guarantees, &plentiful);
         match scarce_slots(&problem, &filling) {
-            None => self.round(&problem, &guarantees, &filling, &floors),
+            None => self.round(&problem, &caps, &guarantees, &filling, &floors),
             Some(scarce) => {
                 let (filling, floors) = self.fill(&problem, &guarantees, &scarce);
-                self.round(&problem, &guarantees, &filling, &floors)
+                self.round(&problem, &caps, &guarantees, &filling, &floors)
             }
         }
     }
@@ -79,15 +84,19 @@ impl<'a> Pool<'a> {
         self.elsewhere.get(queue).map_or(0, |held| held.get(resource))
     }
 
-    fn cap(&self, node: usize, resource: ResourceId) -> Option<Amount> {
-        let Some(user) = node.checked_sub(self.queues()) else {
-            let elsewhere = self.held_elsewhere(node, resource);
-            let cap = self.entitlements.cap_in_pool(node, self.pool, resource, elsewhere);
-            return cap.into_iter().chain((node == Tree::ROOT).then(|| self.size(resource))).min();
+    fn caps(&self, resource: ResourceId) -> Caps {
+        let of_queue = |queue| {
+            let elsewhere = self.held_elsewhere(queue, resource);
+            self.entitlements.cap_in_pool(queue, self.pool, resource, elsewhere)
         };
-        let user = self.users.get(user)?;
-        let cap = self.entitlements.queues[user.queue].user_cap.get(resource)?;
-        Some((cap - user.elsewhere.get(resource)).max(0))
+        let of_user = |user: &User| {
+            let cap = self.entitlements.queues[user.queue].user_cap.get(resource)?;
+            Some((cap - user.elsewhere.get(resource)).max(0))
+        };
+        let mut caps: Caps =
+            (0..self.queues()).map(of_queue).chain(self.users.iter().map(of_user)).collect();
+        caps[Tree::ROOT] = caps[Tree::ROOT].into_iter().chain([self.size(resource)]).min();
+        caps
     }
 
     fn claim(&self, queue: usize, resource: ResourceId) -> Option<Amount> {
@@ -97,15 +106,15 @@ impl<'a> Pool<'a> {
         for_pool.or_else(|| settings.guarantee.get(resource).map(rest))
     }
 
-    fn guarantees(&self, resource: ResourceId) -> Guarantees {
+    fn guarantees(&self, resource: ResourceId, caps: &Caps) -> Guarantees {
         let queues = 0..self.queues();
         let claims = queues.clone().map(|queue| self.claim(queue, resource).map(float)).collect();
-        let caps = queues.map(|queue| self.cap(queue, resource).map_or(f64::INFINITY, float));
+        let caps = queues.map(|queue| caps[queue].map_or(f64::INFINITY, float));
         let tree = &self.entitlements.tree;
         Guarantees::new(tree, resource, self.size(resource), claims, caps.collect())
     }
 
-    fn problem<W: Width>(&self, width: W) -> Problem<W> {
+    fn problem<W: Width>(&self, width: W, caps: &[Caps]) -> Problem<W> {
         let limited_nodes = self.queues() + self.users.len();
         let mut parents = self.entitlements.tree.parents().to_vec();
         parents.extend(self.users.iter().map(|user| user.queue));
@@ -125,8 +134,8 @@ impl<'a> Pool<'a> {
 
         let mut limits = Table::new(limited_nodes, width, f64::INFINITY);
         for node in 0..limited_nodes {
-            for (limit, &resource) in limits[node].iter_mut().zip(&self.asked) {
-                *limit = self.cap(node, resource).map_or(f64::INFINITY, float);
+            for (limit, caps) in limits[node].iter_mut().zip(caps) {
+                *limit = caps[node].map_or(f64::INFINITY, float);
             }
         }
         let mut demands = Table::new(self.demands.len(), width, 0.0);
@@ -238,6 +247,7 @@ impl<'a> Pool<'a> {
     fn round<W: Width>(
         &self,
         problem: &Problem<W>,
+        caps: &[Caps],
         guarantees: &[Guarantees],
         filling: &Filling<W>,
         floors: &Table<W>,
@@ -256,9 +266,9 @@ impl<'a> Pool<'a> {
         let record = |lists: &mut [Resources], resource, amounts: &[Amount]| {
             lists.iter_mut().zip(amounts).for_each(|(list, &amount)| list.add(resource, amount));
         };
-        for one in guarantees {
-            let ceiling = |queue| {
-                let bounds = [self.cap(queue, one.resource), self.claim(queue, one.resource)];
+        for (one, caps) in guarantees.iter().zip(caps) {
+            let ceiling = |queue: usize| {
+                let bounds = [caps[queue], self.claim(queue, one.resource)];
                 bounds.into_iter().flatten().min().unwrap_or(Amount::MAX)
             };
             let whole = round_tree(queues, |queue| one.granted[queue], ceiling, one.total);
@@ -266,7 +276,7 @@ impl<'a> Pool<'a> {
         }
         for (column, &resource) in self.asked.iter().enumerate() {
             let total = guarantees[column].total;
-            let ceilings = self.ceilings(problem, resource);
+            let ceilings = self.ceilings(problem, resource, &caps[column]);
             let share =
                 |node| if filling.is_met(node) { f64::INFINITY } else { used[node][column] };
             let whole = round_tree(&problem.tree, share, |node| ceilings[node], total);
@@ -288,13 +298,18 @@ impl<'a> Pool<'a> {
     }
 
     /// The lesser of each node's demand and its cap.
-    fn ceilings(&self, problem: &Problem<impl Width>, resource: ResourceId) -> Vec<Amount> {
-        let mut ceilings = vec![0; problem.first_demand];
+    fn ceilings(
+        &self,
+        problem: &Problem<impl Width>,
+        resource: ResourceId,
+        caps: &Caps,
+    ) -> Vec<Amount> {
+        let mut ceilings = Vec::with_capacity(problem.tree.len());
+        ceilings.resize(problem.first_demand, 0);
         ceilings.extend(self.demands.iter().map(|demand| demand.amount.get(resource).max(0)));
         for node in (0..ceilings.len()).rev() {
-            if node < problem.limited_nodes {
-                ceilings[node] =
-                    ceilings[node].min(self.cap(node, resource).unwrap_or(Amount::MAX));
+            if let Some(&Some(cap)) = caps.get(node) {
+                ceilings[node] = ceilings[node].min(cap);
             }
             if node != Tree::ROOT {
                 ceilings[problem.tree.parents()[node]] += ceilings[node];

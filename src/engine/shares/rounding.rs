@@ -49,13 +49,22 @@ fn round(amount: f64, total: f64) -> Amount {
         return Amount::MAX;
     }
     let error = amount * TOLERANCE + (total * 1e-14).min(amount * 1e-8) + NEGLIGIBLE_AMOUNT;
-    if error < 0.5 { Amount::from((amount + error) as i64) } else { round_bytes(amount, error) }
+    if error < 0.5 { whole_part(amount + error) } else { round_bytes(amount, error) }
 }
 
 /// Only bytes come in numbers whose error exceeds one, and they are asked for in these units.
 fn round_bytes(amount: f64, error: f64) -> Amount {
-    let mut multiples = [1 << 20, 1_000_000, 1 << 10, 1_000]
-        .into_iter()
-        .map(|unit| (amount / float(unit)).round() as Amount * unit);
-    multiples.find(|&near| (float(near) - amount).abs() <= error).unwrap_or(amount as Amount)
+    let nearest = |unit: Amount| whole_part(amount / float(unit) + 0.5) * unit;
+    let mut multiples = [1 << 20, 1_000_000, 1 << 10, 1_000].into_iter().map(nearest);
+    multiples.find(|&near| (float(near) - amount).abs() <= error).unwrap_or(whole_part(amount))
+}
+
+/// Most amounts fit 64 bits, which convert many times faster.
+fn whole_part(amount: f64) -> Amount {
+    #[cold]
+    #[inline(never)]
+    fn wide(amount: f64) -> Amount {
+        amount as Amount
+    }
+    if amount < i64::MAX as f64 { Amount::from(amount as i64) } else { wide(amount) }
 }
