@@ -29,7 +29,7 @@ pub enum Decision {
 pub struct Binding {
     pub pod: PodRef,
     pub node: Name,
-    pub stamp: Stamp,
+    pub stamp: Arc<Stamp>,
     pub volumes: Vec<VolumeAction>,
     /// One step's bindings of one application's gang wait for each other's volumes.
     pub gang: bool,

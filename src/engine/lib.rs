@@ -5,6 +5,7 @@ mod decision;
 
 pub mod fleet;
 mod ids;
+mod index;
 mod input;
 pub mod labels;
 mod prefetch;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairq_engine::{Binding, Eviction, Key, Name, PodRef};
+use fairq_engine::{Binding, Eviction, Key, Name, PodRef, Stamp};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -35,18 +35,27 @@ pub struct Notice {
     reason: Reason,
     key: Key,
     uid: Name,
-    note: Arc<str>,
+    note: Note,
     at: Timestamp,
+}
+
+enum Note {
+    Text(Arc<str>),
+    /// Thousands of these wait behind a backlog, so the text is made when it is sent.
+    Assigned {
+        node: Name,
+        stamp: Arc<Stamp>,
+    },
 }
 
 impl Notice {
     fn new(reason: Reason, PodRef { key, uid }: PodRef, note: Arc<str>) -> Self {
-        Self { reason, key, uid, note, at: Timestamp::now() }
+        Self { reason, key, uid, note: Note::Text(note), at: Timestamp::now() }
     }
 
     pub fn scheduled(Binding { pod, node, stamp, .. }: Binding) -> Self {
-        let note = format!("Successfully assigned {} to {node} in queue {}", pod.key, stamp.queue);
-        Self::new(Reason::Scheduled, pod, note.into())
+        let (PodRef { key, uid }, note) = (pod, Note::Assigned { node, stamp });
+        Self { reason: Reason::Scheduled, key, uid, note, at: Timestamp::now() }
     }
 
     pub fn failed_scheduling(pod: PodRef, message: Arc<str>) -> Self {
@@ -66,7 +75,18 @@ impl Notice {
     pub fn starvation(key: Key, uid: Name, message: Option<Arc<str>>) -> Self {
         let reason = if message.is_some() { Reason::Starved } else { Reason::StarvationEnded };
         let note = message.unwrap_or_else(|| "The queue is no longer starved".into());
-        Self { reason, key, uid, note, at: Timestamp::now() }
+        Self { reason, key, uid, note: Note::Text(note), at: Timestamp::now() }
+    }
+
+    fn text(&self) -> String {
+        let mut text = match &self.note {
+            Note::Text(text) => text.to_string(),
+            Note::Assigned { node, stamp } => {
+                format!("Successfully assigned {} to {node} in queue {}", self.key, stamp.queue)
+            }
+        };
+        text.truncate(text.floor_char_boundary(LONGEST_NOTE));
+        text
     }
 
     /// Whether the pod's own status says as much.
@@ -100,7 +120,7 @@ impl Notice {
             r#type: level,
             action,
             reason: self.reason,
-            note: &self.note[..self.note.floor_char_boundary(LONGEST_NOTE)],
+            note: self.text(),
             regarding: Reference { api_version, kind, namespace, name, uid: &self.uid },
         }
     }
@@ -118,7 +138,7 @@ struct EventBody<'a> {
     r#type: &'a str,
     action: &'a str,
     reason: Reason,
-    note: &'a str,
+    note: String,
     regarding: Reference<'a>,
 }
 

@@ -1,12 +1,12 @@
 //! Keeps one copy of each distinct key, for as long as something holds it.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
+use crate::index::{IdIndex, KeyHash};
 use crate::slab::Slab;
 
 pub(super) struct Id<K>(pub u32, PhantomData<fn() -> K>);
@@ -49,26 +49,26 @@ impl<K> Hash for Id<K> {
 #[derive(Clone)]
 struct Entry<K, V> {
     key: K,
-    hash: u64,
+    hash: KeyHash,
     holders: u32,
     value: V,
 }
 
 #[derive(Clone)]
 pub(super) struct Interner<K, V = ()> {
-    ids: HashTable<Id<K>>,
+    ids: IdIndex<Id<K>>,
     entries: Slab<Id<K>, Entry<K, V>>,
 }
 
 impl<K, V> Default for Interner<K, V> {
     fn default() -> Self {
-        Self { ids: HashTable::new(), entries: Slab::default() }
+        Self { ids: IdIndex::default(), entries: Slab::default() }
     }
 }
 
 impl<K: Eq + Hash, V> Interner<K, V> {
     pub fn find(&self, key: &K) -> Option<Id<K>> {
-        self.ids.find(FxBuildHasher.hash_one(key), |&id| self.key(id) == key).copied()
+        self.ids.find(KeyHash::of(key), |id| self.key(id) == key)
     }
 
     /// Takes one more hold on a key, if it is there.
@@ -83,9 +83,9 @@ impl<K: Eq + Hash, V> Interner<K, V> {
 
     /// Adds a key that is not there, with one hold.
     pub fn insert(&mut self, key: K, value: V) -> Id<K> {
-        let hash = FxBuildHasher.hash_one(&key);
+        let hash = KeyHash::of(&key);
         let id = self.entries.insert(Entry { key, hash, holders: 1, value });
-        self.ids.insert_unique(hash, id, |&id| self.entries[id].hash);
+        self.ids.insert(hash, id);
         id
     }
 
@@ -109,9 +109,7 @@ impl<K: Eq + Hash, V> Interner<K, V> {
         entry.holders -= 1;
         (entry.holders == 0).then(|| {
             let Entry { key, hash, value, .. } = self.entries.remove(id);
-            if let Ok(listed) = self.ids.find_entry(hash, |&other| other == id) {
-                listed.remove();
-            }
+            self.ids.remove(hash, id);
             (key, value)
         })
     }

@@ -114,8 +114,9 @@ impl Engine {
     }
 
     /// A user's applications, in the order in which they get what the caps allow.
-    pub(super) fn apps_by_precedence(&self, user: UserId) -> Vec<AppId> {
-        let mut apps: Vec<AppId> = self.users[user].apps.iter().map(|&(_, app)| app).collect();
+    pub(super) fn apps_by_precedence(&self, user: UserId) -> SmallVec<AppId, 8> {
+        let mut apps: SmallVec<AppId, 8> =
+            self.users[user].apps.iter().map(|&(_, app)| app).collect();
         if self.tree.queues[self.users[user].queue].capped {
             apps.sort_by_key(|&app| {
                 (!self.has_lost_a_member(app), Reverse(self.apps[app].priority))
@@ -125,6 +126,7 @@ impl Engine {
     }
 
     fn share(&mut self) {
+        self.app_shares.clear();
         let mut problems: Vec<Problem> = self.pools.ids().map(|_| Problem::default()).collect();
         // In the order of the tree, in which the filling goes through them again and again.
         let mut users: Vec<_> =
@@ -135,13 +137,7 @@ impl Engine {
             self.foresee_users(users);
             users.iter().for_each(|&user| self.gather(user, &mut problems));
         }
-        for (_, account) in self.accounts.iter_mut() {
-            account.pools.retain(|pool| {
-                !(pool.held.is_empty() && pool.transient.is_empty() && pool.owed.demand.is_empty())
-            });
-            account.pools.iter_mut().for_each(|pool| pool.owed = Owed::default());
-        }
-        self.app_shares.clear();
+        self.tree.queues.iter().for_each(|(_, queue)| self.accounts[queue.party].forget_owed());
         for (pool, problem) in
             self.pools.ids().zip(problems).filter(|(_, problem)| !problem.demands.is_empty())
         {
@@ -158,15 +154,19 @@ impl Engine {
     /// Adds one user's demand to the problem of each pool.
     fn gather(&mut self, id: UserId, problems: &mut [Problem]) {
         let party = self.users[id].party;
+        self.accounts[party].forget_owed();
         let mut allowance = self.tree.queues[self.users[id].queue]
             .capped
             .then(|| Allowance::new(Counting::Only(party)));
         let (mut total, mut activity, mut lowest) = (Resources::new(), Activity::Empty, None);
         self.users[id].lines.iter_mut().for_each(|line| line.pools = PoolSet::default());
+        let mut wants = ByKind::new();
         for app_id in self.apps_by_precedence(id) {
             let app = &self.apps[app_id];
-            let mut wants = app.held.clone();
-            wants.iter().for_each(|(_, amount)| total += amount);
+            for (pool, amount) in &app.held {
+                total += amount;
+                wants.push((*pool, amount.clone()));
+            }
             let placed = app.tally.running + app.tally.reserved + app.tally.phantoms;
             if placed > 0 {
                 activity = activity.max(if placed > app.drivers {
@@ -181,7 +181,7 @@ impl Engine {
             {
                 activity = Activity::Active;
             }
-            for (pool, amount) in wants {
+            for (pool, amount) in wants.drain(..) {
                 let problem = &mut problems[usize::from(pool)];
                 if problem.parties.last() != Some(&party) {
                     problem.parties.push(party);
@@ -316,17 +316,19 @@ impl Engine {
                 scarce,
             };
         }
-        let users = problem
-            .parties
-            .into_iter()
+        let parties = problem.parties;
+        let users = parties
+            .iter()
+            .enumerate()
             .zip(&problem.users)
             .zip(&shares.rounded_down[self.tree.order.len()..]);
-        for (((party, user), &rounded_down), (demand, share)) in
+        for ((((at, &party), user), &rounded_down), (demand, share)) in
             users.zip(of_users.into_iter().zip(shares.users))
         {
+            parties.get(at + BATCH / 4).into_iter().for_each(|&next| self.accounts.prefetch(next));
             self.accounts[party].pool_mut(pool).owed =
                 Owed { demand, share, rounded_down, scarce: below[user.queue], ..Owed::default() };
         }
-        self.app_shares.extend(problem.owners.into_iter().zip(shares.demands));
+        self.app_shares.push((problem.owners, shares.demands));
     }
 }

@@ -8,13 +8,11 @@ impl Engine {
     /// Before the group's first pod is placed.
     pub(super) fn foresee_placing(&self, id: GroupId) {
         let group = &self.groups[id];
-        let family = self.apps[group.key.app].family;
-        self.families.prefetch(family);
+        self.apps[group.key.app].stamp.as_deref().into_iter().for_each(prefetch);
         self.fleet.foresee_class(group.key.class);
         let Some(pod) = group.first() else { return };
         self.pods.prefetch(pod);
         self.fleet.foresee_placing(pod, group.key.class);
-        prefetch_name(&self.families[family].key.name);
         let pod = &self.pods[pod];
         [&pod.uid, &pod.key.name, &pod.key.namespace].into_iter().for_each(prefetch_name);
     }
@@ -38,6 +36,7 @@ impl Engine {
     /// Before these users' applications are read.
     pub(super) fn foresee_users(&self, ids: &[UserId]) {
         ids.iter().for_each(|&id| self.users.prefetch(id));
+        ids.iter().for_each(|&id| self.accounts.prefetch(self.users[id].party));
         let apps = ids.iter().flat_map(|&id| &self.users[id].apps).map(|&(_, app)| app);
         self.foresee_apps(&apps.take(8 * BATCH).collect::<Vec<_>>());
     }

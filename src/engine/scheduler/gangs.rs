@@ -54,7 +54,7 @@ pub enum Waiting {
 
 impl Gang {
     pub fn includes(&self, group: &Group) -> bool {
-        let part = group.key.part.as_ref();
+        let part = group.key.part.as_deref();
         match self {
             Self::None => false,
             Self::Reserved => true,
@@ -208,7 +208,7 @@ impl Engine {
         };
         !pod.phantom
             && (pod.post.role == Role::Driver
-                || pod.post.app.zip(pod.post.part.as_ref()).is_some_and(needed))
+                || pod.post.app.zip(pod.post.part.as_deref()).is_some_and(needed))
     }
 
     pub(super) fn gang(&self, id: AppId, reach: Reach) -> Gang {
@@ -248,17 +248,19 @@ impl Engine {
         let (mut chosen, mut absent, mut replaces) =
             (SmallVec::<(GroupId, u32), 1>::new(), Vec::new(), Vec::new());
         for Need { part, members, phantoms, .. } in needs {
-            let in_part =
-                |other: &Option<Part>| other.as_ref().is_some_and(|other| other.name == part.name);
+            let in_part = |other: Option<&Part>| other.is_some_and(|other| other.name == part.name);
             let mut short = members;
-            for &group in groups.iter().filter(|&&group| in_part(&self.groups[group].key.part)) {
+            for &group in
+                groups.iter().filter(|&&group| in_part(self.groups[group].key.part.as_deref()))
+            {
                 let count = short.min(self.groups[group].len() as i32);
                 chosen.extend((count > 0).then_some((group, count as u32)));
                 short -= count;
             }
             if short > phantoms {
-                let of_workers =
-                    |request: &Request| request.role == Role::Worker && in_part(&Part::of(request));
+                let of_workers = |request: &Request| {
+                    request.role == Role::Worker && in_part(Part::of(request).as_ref())
+                };
                 match requests
                     .iter()
                     .position(of_workers)
@@ -269,7 +271,7 @@ impl Engine {
                 }
             } else if short < phantoms {
                 let standing_in = self.pods_of(id, |pod| {
-                    pod.phantom && pod.state.node().is_some() && in_part(&pod.post.part)
+                    pod.phantom && pod.state.node().is_some() && in_part(pod.post.part.as_deref())
                 });
                 replaces.extend(standing_in.into_iter().take((phantoms - short) as usize));
             }

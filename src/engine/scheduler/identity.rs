@@ -1,6 +1,7 @@
 //! Whose a pod is: its application, queue, user, role and gang.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::Engine;
 use super::state::*;
@@ -105,10 +106,10 @@ fn role(labels: &Labels) -> Role {
     if drives { Role::Driver } else { Role::Worker }
 }
 
-pub fn read_stamp(annotations: &Labels) -> Option<Box<Stamp>> {
+pub fn read_stamp(annotations: &Labels) -> Option<Arc<Stamp>> {
     let field = |key: &str| filled(annotations, key).cloned();
     let drives = field(labels::BOUND_ROLE)? == Role::Driver.as_str();
-    Some(Box::new(Stamp {
+    Some(Arc::new(Stamp {
         queue: field(labels::BOUND_QUEUE)?,
         user: field(labels::BOUND_USER)?,
         application: field(labels::BOUND_APPLICATION)?,
@@ -173,7 +174,8 @@ impl<'a> Identity<'a> {
             part: request
                 .and_then(|(_, request)| Part::of(request))
                 .or_else(claimed)
-                .filter(|part| part.min > 0),
+                .filter(|part| part.min > 0)
+                .map(Box::new),
         }
     }
 

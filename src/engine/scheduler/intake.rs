@@ -6,6 +6,7 @@ use super::Engine;
 use super::identity::{Claims, read_stamp};
 use super::state::*;
 use crate::fleet::Footprint;
+use crate::index::KeyHash;
 use crate::*;
 
 const NO_DEVICE_CLAIMS: Name =
@@ -120,7 +121,7 @@ impl Engine {
     }
 
     fn spare(&mut self, uid: &Name, by_budget: bool) {
-        let Some(&id) = self.pod_ids.get(uid) else { return };
+        let Some(id) = self.find_pod(uid) else { return };
         let was_counted = self.pods[id].history_mut().evicted_until.take().is_some();
         if let (Post { app: Some(app), role: Role::Driver, .. }, true) =
             (&self.pods[id].post, was_counted)
@@ -155,16 +156,17 @@ impl Engine {
         {
             return self.remove_pod_by_uid(&uid);
         }
-        let known = self.pod_ids.get(&uid).copied();
+        let known = self.find_pod(&uid);
         let id = known.unwrap_or_else(|| {
             let seniority = Seniority { created: pod.created, serial: self.next_serial() };
+            let hash = KeyHash::of(uid.as_str());
             let id = self.pods.insert(PodRecord {
-                uid: uid.clone(),
+                uid,
                 key: pod.key.clone(),
                 seniority,
                 ..Default::default()
             });
-            self.pod_ids.insert(uid, id);
+            self.pod_ids.insert(hash, id);
             id
         });
         let claims = pod.ours.then(|| Claims::of(&pod));
@@ -176,6 +178,10 @@ impl Engine {
                 self.pace.note_detail();
             }
             facts.started = facts.started.or(record.facts.started);
+            // The copy that it has is shared with its application's other pods.
+            if facts.stamp == record.facts.stamp {
+                facts.stamp.clone_from(&record.facts.stamp);
+            }
         } else if record.facts.node.is_some() {
             // This is from before the binding.
             let Facts { node, stamp, started, .. } = record.facts.clone();
@@ -286,7 +292,8 @@ impl Engine {
     }
 
     fn remove_pod_by_uid(&mut self, uid: &Name) {
-        if let Some(id) = self.pod_ids.remove(uid) {
+        if let Some(id) = self.find_pod(uid) {
+            self.pod_ids.remove(KeyHash::of(uid.as_str()), id);
             self.remove_pod(id);
         }
     }

@@ -93,7 +93,7 @@ impl Engine {
             _ => {}
         };
         count(&mut app.tally);
-        if let Some(part) = &pod.post.part {
+        if let Some(part) = pod.post.part.as_deref() {
             update(&mut app.parts, part, count);
         }
         let Some(node) = state.node() else { return };

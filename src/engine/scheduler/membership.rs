@@ -6,13 +6,24 @@ use smallvec::SmallVec;
 
 use super::Engine;
 use super::state::*;
+use crate::index::KeyHash;
 use crate::*;
 
 impl Engine {
+    pub(super) fn find_pod(&self, uid: &str) -> Option<PodId> {
+        self.pod_ids.find(KeyHash::of(uid), |id| self.pods[id].uid == uid)
+    }
+
+    pub(super) fn find_family(&self, key: &Key) -> Option<FamilyId> {
+        self.family_ids.find(KeyHash::of(key), |id| self.families[id].key == *key)
+    }
+
     pub(super) fn family_id(&mut self, key: Key) -> FamilyId {
-        let families = &mut self.families;
-        *self.family_ids.entry(key).or_insert_with_key(|key| {
-            families.insert(Family { key: key.clone(), ..Default::default() })
+        self.find_family(&key).unwrap_or_else(|| {
+            let hash = KeyHash::of(&key);
+            let id = self.families.insert(Family { key, ..Default::default() });
+            self.family_ids.insert(hash, id);
+            id
         })
     }
 
@@ -21,7 +32,7 @@ impl Engine {
         if family.pods.is_empty() {
             family.lead = None;
             if family.object.is_none() {
-                self.family_ids.remove(&self.families.remove(id).key);
+                self.family_ids.remove(KeyHash::of(&self.families.remove(id).key), id);
             }
         }
     }
@@ -79,6 +90,7 @@ impl Engine {
             parts: Vec::new(),
             groups: SmallVec::new(),
             lined: None,
+            stamp: None,
             room_seen_to: false,
             dirty: false,
         });
@@ -174,9 +186,11 @@ impl Engine {
             owner: pod.owner().cloned(),
             never_preempts: pod.facts.never_preempts,
         };
-        let group = *self.group_ids.entry(key).or_insert_with_key(|key| {
-            self.groups.insert(Group {
-                key: key.clone(),
+        let hash = KeyHash::of(&key);
+        let known = self.group_ids.find(hash, |group| self.groups[group].key == key);
+        let group = known.unwrap_or_else(|| {
+            let group = self.groups.insert(Group {
+                key,
                 size: pod.size.clone(),
                 pools: self.fleet.pools(id),
                 pods: Default::default(),
@@ -185,7 +199,9 @@ impl Engine {
                 demand: 0,
                 verdict: Verdict::default(),
                 futile: None,
-            })
+            });
+            self.group_ids.insert(hash, group);
+            group
         });
         self.groups[group].members += 1;
         self.groups[group].verdict.told = false;
@@ -209,7 +225,7 @@ impl Engine {
         group.members -= 1;
         group.verdict.told &= group.verdict.capped.is_none();
         if group.members == 0 {
-            self.group_ids.remove(&self.groups.remove(group_id).key);
+            self.group_ids.remove(KeyHash::of(&self.groups.remove(group_id).key), group_id);
         }
     }
 

@@ -48,6 +48,7 @@ use self::starvation::Hunger;
 use self::state::*;
 use self::tree::Tree;
 use crate::fleet::Fleet;
+use crate::index::IdIndex;
 use crate::shares::Entitlements;
 use crate::slab::Slab;
 use crate::*;
@@ -74,12 +75,13 @@ pub struct Engine {
     accounts: Slab<PartyId, Account>,
     users: Slab<UserId, User>,
     families: Slab<FamilyId, Family>,
-    family_ids: FxHashMap<Key, FamilyId>,
+    family_ids: IdIndex<FamilyId>,
     apps: Slab<AppId, App>,
     groups: Slab<GroupId, Group>,
-    group_ids: FxHashMap<GroupKey, GroupId>,
+    group_ids: IdIndex<GroupId>,
     pods: Slab<PodId, PodRecord>,
-    pod_ids: FxHashMap<Name, PodId>,
+    /// By UID, without phantoms.
+    pod_ids: IdIndex<PodId>,
 
     /// Users with an admitted application that has waiting pods.
     waiting_users: BTreeSet<UserId>,
@@ -100,8 +102,8 @@ pub struct Engine {
     spare_phantoms: Vec<PodId>,
     /// Who is starved, from one part of a review to the next.
     hungers: Vec<Hunger>,
-    /// Each demand's share, as last computed, by its application's serial number.
-    app_shares: Vec<(u64, Resources)>,
+    /// For each pool, the serial number of each demand's application, and each demand's share as last computed.
+    app_shares: Vec<(Vec<u64>, Vec<Resources>)>,
 
     dirty: Dirty,
     timers: BTreeSet<(Time, Timer)>,
@@ -135,12 +137,12 @@ impl Engine {
             accounts,
             users: Slab::default(),
             families: Slab::default(),
-            family_ids: FxHashMap::default(),
+            family_ids: IdIndex::default(),
             apps: Slab::default(),
             groups: Slab::default(),
-            group_ids: FxHashMap::default(),
+            group_ids: IdIndex::default(),
             pods: Slab::default(),
-            pod_ids: FxHashMap::default(),
+            pod_ids: IdIndex::default(),
             waiting_users: BTreeSet::new(),
             contenders: FxHashSet::default(),
             holding_room: BTreeSet::new(),

@@ -39,7 +39,7 @@ impl Engine {
             let post = Post {
                 role: Role::Worker,
                 request: Some((index as u8, request.priority)),
-                part: Part::of(&request),
+                part: Part::of(&request).map(Box::new),
                 ..post.clone()
             };
             for _ in 0..count {
@@ -168,8 +168,8 @@ impl Engine {
         let seats = seats.collect();
         self.impose(Imposed { seats, under_caps: Vec::new() });
         for (app, driver, absent) in std::mem::take(&mut self.dirty.rooms) {
-            let Some(&driver) =
-                self.pod_ids.get(&driver).filter(|&&pod| self.pods[pod].post.app == Some(app))
+            let Some(driver) =
+                self.find_pod(&driver).filter(|&pod| self.pods[pod].post.app == Some(app))
             else {
                 continue;
             };

@@ -1,6 +1,7 @@
 //! Binds waiting pods to free room.
 
 use std::mem::take;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
@@ -259,17 +260,12 @@ impl Engine {
         let serial = self.next_serial();
         let Some(app) = self.pods[id].post.app else { return };
         self.for_path(self.party_of(app), |account| account.last_served = serial);
-        let (user, pod) = (&self.users[self.apps[app].user], &mut self.pods[id]);
-        let stamp = Stamp {
-            queue: self.tree.queues[user.queue].name.clone(),
-            user: user.name.clone(),
-            application: self.families[self.apps[app].family].key.name.clone(),
-            role: pod.post.role,
-        };
+        let stamp = self.stamp(app, self.pods[id].post.role);
+        let pod = &mut self.pods[id];
         let node = self.fleet.node_name(node).clone();
         let facts = &mut pod.facts;
         (facts.node, facts.stamp, facts.started) =
-            (Some(node.clone()), Some(Box::new(stamp.clone())), Some(self.now));
+            (Some(node.clone()), Some(stamp.clone()), Some(self.now));
         (pod.told, pod.unconfirmed) = (None, true);
         let (pod, waited) = (pod.reference(), self.now.since(pod.seniority.created));
         self.decisions.push(Decision::Bind(Binding {
@@ -285,8 +281,23 @@ impl Engine {
         self.pace.note_change();
     }
 
+    fn stamp(&mut self, id: AppId, role: Role) -> Arc<Stamp> {
+        let app = &mut self.apps[id];
+        app.stamp.take_if(|last| last.role != role);
+        let make = || {
+            let user = &self.users[app.user];
+            Arc::new(Stamp {
+                queue: self.tree.queues[user.queue].name.clone(),
+                user: user.name.clone(),
+                application: self.families[app.family].key.name.clone(),
+                role,
+            })
+        };
+        app.stamp.get_or_insert_with(make).clone()
+    }
+
     pub(super) fn take_back_binding(&mut self, uid: &Name) {
-        let Some(&id) = self.pod_ids.get(uid).filter(|&&id| self.pods[id].unconfirmed) else {
+        let Some(id) = self.find_pod(uid).filter(|&id| self.pods[id].unconfirmed) else {
             return;
         };
         let was_nominated = self.pods[id].facts.expected_node.is_some();

@@ -180,7 +180,9 @@ impl Engine {
             listed().flat_map(|family| &family.apps).map(|&app| self.apps[app].seniority.serial);
         let mut shares: FxHashMap<u64, Resources> =
             serials.map(|serial| (serial, Resources::new())).collect();
-        for (serial, share) in &self.app_shares {
+        for (serial, share) in
+            self.app_shares.iter().flat_map(|(serials, of)| serials.iter().zip(of))
+        {
             shares.entry(*serial).and_modify(|sum| *sum += share);
         }
         let mut reports: Vec<_> =
@@ -302,7 +304,7 @@ impl Engine {
 
     /// `None` for a pod that is unknown or another scheduler's.
     pub fn pod_report(&self, uid: &str) -> Option<PodReport> {
-        let id = *self.pod_ids.get(uid)?;
+        let id = self.find_pod(uid)?;
         let (pod, (queue, user)) = (&self.pods[id], self.charged_to(id)?);
         let node = |node: NodeId| self.fleet.node_name(node).clone();
         let in_line = pod

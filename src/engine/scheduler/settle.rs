@@ -9,6 +9,7 @@ use super::Engine;
 use super::gangs::Absent;
 use super::state::*;
 use crate::fleet::Footprint;
+use crate::index::KeyHash;
 use crate::prefetch::BATCH;
 use crate::*;
 
@@ -121,6 +122,7 @@ impl Engine {
     }
 
     fn settle_tree(&mut self) {
+        let changed = self.tree.changed();
         if self.tree.rebuild(&mut self.accounts) {
             self.resum_queues();
             self.dirty
@@ -133,10 +135,20 @@ impl Engine {
                     self.drop_phantoms(app);
                 }
             }
+            self.apps.ids().into_iter().for_each(|app| self.touch_app(app));
+        } else {
+            self.apps_under(&changed).into_iter().for_each(|app| self.touch_app(app));
         }
-        self.apps.ids().into_iter().for_each(|app| self.touch_app(app));
         (self.dirty.entitlements, self.dirty.relieved) = (true, true);
         self.pace.review_now();
+    }
+
+    /// In these queues, and in those that inherit from them.
+    fn apps_under(&self, names: &FxHashSet<Name>) -> Vec<AppId> {
+        let is_under = |&&id: &&QueueId| self.tree.lineage(id).any(|it| names.contains(&it.name));
+        let queues = self.tree.order.iter().filter(is_under);
+        let users = queues.flat_map(|&id| self.tree.queues[id].users.values());
+        users.flat_map(|&user| &self.users[user].apps).map(|&(_, app)| app).collect()
     }
 
     fn take_fleet_changes(&mut self) {
@@ -185,7 +197,7 @@ impl Engine {
     /// Gives a group a key that no new pod can have.
     fn retire_group(&mut self, id: GroupId) {
         let key = &mut self.groups[id].key;
-        self.group_ids.remove(key);
+        self.group_ids.remove(KeyHash::of(key), id);
         key.class = ClassId(u32::MAX - id.0);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::Account;
 use crate::slab::Slab;
@@ -139,6 +139,11 @@ impl Tree {
 
     pub fn has_changes(&self) -> bool {
         !self.pending.is_empty()
+    }
+
+    /// The queues that the next `rebuild` will change.
+    pub fn changed(&self) -> FxHashSet<Name> {
+        self.pending.keys().cloned().collect()
     }
 
     /// Takes in the changes. True if pods may belong elsewhere now.

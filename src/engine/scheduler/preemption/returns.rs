@@ -98,11 +98,13 @@ impl Engine {
     }
 
     pub(super) fn forget_old_victims(&mut self) {
-        self.returns.retain(|key, past| {
+        let mut returns = std::mem::take(&mut self.returns);
+        returns.retain(|key, past| {
             past.lost.is_some_and(|lost| self.now < lost + REPLACED_WITHIN)
                 || past.drivers_lost.last.is_some_and(|last| self.now < last + FORGOTTEN_AFTER)
-                || self.family_ids.contains_key(key)
+                || self.find_family(key).is_some()
         });
+        self.returns = returns;
     }
 
     /// Then it may not preempt for a fair share.

@@ -99,6 +99,14 @@ impl Account {
         &mut self.pools[at]
     }
 
+    /// Before shares are entered anew. A pool in which it neither holds nor wanted anything is dropped.
+    pub fn forget_owed(&mut self) {
+        self.pools.retain_mut(|pool| {
+            let wanted = std::mem::take(&mut pool.owed).demand;
+            !(pool.held.is_empty() && pool.transient.is_empty() && wanted.is_empty())
+        });
+    }
+
     /// One pool, or all.
     pub fn within(&self, pool: Option<PoolId>) -> impl Iterator<Item = &PoolAccount> {
         self.pools.iter().filter(move |account| pool.is_none_or(|pool| account.pool == pool))

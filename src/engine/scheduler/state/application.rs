@@ -147,6 +147,8 @@ pub struct App {
     pub groups: SmallVec<GroupId, 2>,
     /// Its entry in its user's lines.
     pub lined: Option<(AppOrder, Kinds)>,
+    /// That of its latest binding, which the next can share.
+    pub stamp: Option<Arc<Stamp>>,
     /// Whether room for its absent workers has been seen to, since the engine started or its object changed.
     pub room_seen_to: bool,
     pub dirty: bool,
@@ -212,7 +214,7 @@ pub struct GroupKey {
     pub app: AppId,
     pub class: ClassId,
     pub precedence: Precedence,
-    pub part: Option<Part>,
+    pub part: Option<Box<Part>>,
     pub owner: Option<Name>,
     pub never_preempts: bool,
 }

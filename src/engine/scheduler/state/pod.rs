@@ -75,7 +75,7 @@ pub struct Facts {
     pub node: Option<Name>,
     /// Where it is nominated or, for another scheduler's pod, pinned.
     pub expected_node: Option<Name>,
-    pub stamp: Option<Box<Stamp>>,
+    pub stamp: Option<Arc<Stamp>>,
     pub started: Option<Time>,
     pub deleted: Option<Time>,
     pub grace_period: Duration,
@@ -96,7 +96,7 @@ pub struct Post {
     pub priority: i32,
     /// The index and the priority of its request.
     pub request: Option<(u8, i32)>,
-    pub part: Option<Part>,
+    pub part: Option<Box<Part>>,
 }
 
 /// What has happened to the few pods to which something has.

@@ -54,6 +54,7 @@ fn a_worker_that_names_no_queue_or_user_follows_its_driver() {
         pods("job", 1).driver().queue("etl").annotation(labels::USER, "ann"),
     ]);
     assert_eq!(c.stamp("worker"), ["etl", "user:ann", "job", "worker"]);
+    assert_eq!(c.stamp("job"), ["etl", "user:ann", "job", "driver"]);
 }
 
 #[test]

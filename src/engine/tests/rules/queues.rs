@@ -76,6 +76,22 @@ fn a_closed_queue_and_a_new_parent_let_what_has_begun_finish() {
 }
 
 #[test]
+fn closing_and_opening_a_queue_reaches_the_pods_that_wait_below_it() {
+    let mut c = Cluster::of(&[1]);
+    c.queues(&["top", "other"]);
+    [("middle", "top"), ("leaf", "middle")].into_iter().for_each(|(name, up)| c.child(name, up));
+    c.add([pods("first", 1).queue("other")]);
+    c.add([pods("job", 1).queue("leaf")]);
+    c.queue("top", |spec| spec.closed = true);
+    c.finish("first", 1);
+    c.wait(1);
+    assert_eq!((c.running(["job"]), c.reasons("job")), ([0], "QueueClosed: 1".into()));
+    c.queue("top", |spec| spec.closed = false);
+    c.wait(1);
+    assert_eq!(c.running(["job"]), [1]);
+}
+
+#[test]
 fn a_cordoned_node_adds_only_what_runs_on_it_and_other_schedulers_pods_take_theirs() {
     let mut c = Cluster::of(&[8]);
     c.add([pods("early", 3)]);
