@@ -74,7 +74,8 @@ impl Backlog {
         for (number, pod) in self.pods.iter_mut().enumerate() {
             pod["metadata"]["labels"] = json!({"fairq.dev/queue": format!("q{}", number % queues)});
         }
-        Self { queues, ..self }
+        // Pods that are made later name any of the usual queues.
+        Self { queues: queues.max(self.queues), ..self }
     }
 
     /// Puts the pods on the nodes in turn.
