@@ -49,26 +49,25 @@ enum Note {
 }
 
 impl Notice {
-    fn new(reason: Reason, PodRef { key, uid }: PodRef, note: Arc<str>) -> Self {
-        Self { reason, key, uid, note: Note::Text(note), at: Timestamp::now() }
+    fn new(reason: Reason, PodRef { key, uid }: PodRef, note: Note) -> Self {
+        Self { reason, key, uid, note, at: Timestamp::now() }
     }
 
     pub fn scheduled(Binding { pod, node, stamp, .. }: Binding) -> Self {
-        let (PodRef { key, uid }, note) = (pod, Note::Assigned { node, stamp });
-        Self { reason: Reason::Scheduled, key, uid, note, at: Timestamp::now() }
+        Self::new(Reason::Scheduled, pod, Note::Assigned { node, stamp })
     }
 
     pub fn failed_scheduling(pod: PodRef, message: Arc<str>) -> Self {
-        Self::new(Reason::FailedScheduling, pod, message)
+        Self::new(Reason::FailedScheduling, pod, Note::Text(message))
     }
 
     pub fn preempted(eviction: &Eviction) -> Self {
-        Self::new(Reason::Preempted, eviction.pod.clone(), eviction.message.clone())
+        Self::new(Reason::Preempted, eviction.pod.clone(), Note::Text(eviction.message.clone()))
     }
 
     pub fn would_preempt(eviction: &Eviction) -> Self {
         let note = format!("Dry run, so not evicted: {}", eviction.message);
-        Self::new(Reason::WouldPreempt, eviction.pod.clone(), note.into())
+        Self::new(Reason::WouldPreempt, eviction.pod.clone(), Note::Text(note.into()))
     }
 
     /// With no message, the starvation has ended.
@@ -248,7 +247,11 @@ mod tests {
     use super::*;
 
     fn notice(reason: Reason, name: &str, note: &str) -> Notice {
-        Notice::new(reason, PodRef { key: Key::new("team", name), uid: "u".into() }, note.into())
+        Notice::new(
+            reason,
+            PodRef { key: Key::new("team", name), uid: "u".into() },
+            Note::Text(note.into()),
+        )
     }
 
     #[test]
