@@ -80,14 +80,10 @@ impl Allowance {
     ) -> (u32, Option<Limit>) {
         let (mut left, mut stop) = (Amount::from(count), None);
         for pool in pools.iter().map(Some).chain(pools.is_empty().then_some(None)) {
-            let mut asked: SmallVec<(Cap, Amount), 4> = SmallVec::new();
+            let caps = engine.caps(user, pool).map(|cap| (cap, size.get(cap.resource)));
+            let asked: SmallVec<_, 4> = caps.filter(|&(_, each)| each > 0).collect();
             let mut fit = left;
-            for cap in engine.caps(user, pool) {
-                let each = size.get(cap.resource);
-                if each <= 0 {
-                    continue;
-                }
-                asked.push((cap, each));
+            for &(cap, each) in &asked {
                 let used = engine.used(cap, self.counting) + self.taken.get(&cap).unwrap_or(&0);
                 if fit > 0 && used + fit * each > cap.limit {
                     let room = ((cap.limit - used) / each).max(0);
@@ -95,9 +91,9 @@ impl Allowance {
                 }
             }
             if fit > 0 {
-                asked
-                    .iter()
-                    .for_each(|&(cap, each)| *self.taken.entry(cap).or_default() += fit * each);
+                for (cap, each) in asked {
+                    *self.taken.entry(cap).or_default() += fit * each;
+                }
             }
             left -= fit;
             if left == 0 {

@@ -316,16 +316,14 @@ impl Engine {
                 scarce,
             };
         }
-        let parties = problem.parties;
-        let users = parties
-            .iter()
-            .enumerate()
+        let users = problem
+            .parties
+            .into_iter()
             .zip(&problem.users)
             .zip(&shares.rounded_down[self.tree.order.len()..]);
-        for ((((at, &party), user), &rounded_down), (demand, share)) in
+        for (((party, user), &rounded_down), (demand, share)) in
             users.zip(of_users.into_iter().zip(shares.users))
         {
-            parties.get(at + BATCH / 4).into_iter().for_each(|&next| self.accounts.prefetch(next));
             self.accounts[party].pool_mut(pool).owed =
                 Owed { demand, share, rounded_down, scarce: below[user.queue], ..Owed::default() };
         }
