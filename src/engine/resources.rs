@@ -1,5 +1,6 @@
 //! Exact amounts of named resources.
 
+use std::iter::zip;
 use std::ops::{AddAssign, BitAnd, BitOr, BitOrAssign, SubAssign};
 
 use rustc_hash::FxHashMap;
@@ -152,7 +153,8 @@ impl FromIterator<ResourceId> for ResourceSet {
 /// Nearly every pod asks for the resources with the first ids: `cpu`, `memory` and `pods`.
 const COMMON: usize = 3;
 
-/// An amount of every resource, where absent means zero.
+/// An amount of every resource, where absent means zero. Operations take the common ones apart from the others,
+/// which the compiler turns into straight code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     common: [Amount; COMMON],
@@ -196,7 +198,8 @@ impl Resources {
     /// Adds `other`, `times` times; a negative number takes it away.
     #[inline]
     pub fn add_times(&mut self, other: &Self, times: Amount) {
-        other.iter().for_each(|(id, amount)| self.add(id, amount * times));
+        zip(&mut self.common, &other.common).for_each(|(sum, amount)| *sum += amount * times);
+        other.others.iter().for_each(|&(id, amount)| self.add(id, amount * times));
     }
 
     /// The amounts that are not zero, in the order of their ids.
@@ -210,23 +213,28 @@ impl Resources {
         prefetch(&*self.others);
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
+        self.common == [0; COMMON] && self.others.is_empty()
     }
 
     /// Which resources are there.
+    #[inline]
     pub fn kind(&self) -> ResourceSet {
-        self.iter().map(|(id, _)| id).collect()
+        let common = (0..COMMON).fold(0, |bits, at| bits | u64::from(self.common[at] != 0) << at);
+        ResourceSet(common) | self.others.iter().map(|&(id, _)| id).collect()
     }
 
     /// Whether `room` has enough of everything here. What is not asked for may be overdrawn there.
+    #[inline]
     pub fn fits_in(&self, room: &Self) -> bool {
-        self.iter().all(|(id, amount)| amount <= room.get(id))
+        zip(&self.common, &room.common).all(|(&amount, &room)| amount <= room || amount == 0)
+            && self.others.iter().all(|&(id, amount)| amount <= room.get(id))
     }
 
     /// The lesser of each resource. Both sides must be free of negative amounts.
     pub fn min(&self, other: &Self) -> Self {
-        self.iter().map(|(id, amount)| (id, amount.min(other.get(id)))).collect()
+        self.combine(other, Amount::min)
     }
 
     /// The greater of each resource. Both sides must be free of negative amounts.
@@ -238,19 +246,35 @@ impl Resources {
 
     /// How far each resource exceeds `other`, or zero.
     pub fn beyond(&self, other: &Self) -> Self {
-        self.iter().map(|(id, amount)| (id, (amount - other.get(id)).max(0))).collect()
+        self.combine(other, |amount, other| (amount - other).max(0))
+    }
+
+    /// Only for the resources that are here.
+    #[inline]
+    fn combine(&self, other: &Self, operation: impl Fn(Amount, Amount) -> Amount) -> Self {
+        let common = std::array::from_fn(|at| match self.common[at] {
+            0 => 0,
+            amount => operation(amount, other.common[at]),
+        });
+        let mut result = Self { common, ..Self::new() };
+        for &(id, amount) in &self.others {
+            result.add(id, operation(amount, other.get(id)));
+        }
+        result
     }
 }
 
 impl AddAssign<&Resources> for Resources {
+    #[inline]
     fn add_assign(&mut self, other: &Self) {
-        other.iter().for_each(|(id, amount)| self.add(id, amount));
+        self.add_times(other, 1);
     }
 }
 
 impl SubAssign<&Resources> for Resources {
+    #[inline]
     fn sub_assign(&mut self, other: &Self) {
-        other.iter().for_each(|(id, amount)| self.add(id, -amount));
+        self.add_times(other, -1);
     }
 }
 
@@ -264,7 +288,9 @@ impl FromIterator<(ResourceId, Amount)> for Resources {
 
 impl<'a> std::iter::Sum<&'a Resources> for Resources {
     fn sum<I: Iterator<Item = &'a Resources>>(parts: I) -> Self {
-        parts.flat_map(Resources::iter).collect()
+        let mut sum = Self::new();
+        parts.for_each(|part| sum += part);
+        sum
     }
 }
 

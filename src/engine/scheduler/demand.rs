@@ -128,6 +128,11 @@ impl Engine {
     fn share(&mut self) {
         self.app_shares.clear();
         let mut problems: Vec<Problem> = self.pools.ids().map(|_| Problem::default()).collect();
+        // Most clusters have one pool.
+        if let [only] = problems.as_mut_slice() {
+            only.users.reserve(self.users.len());
+            only.demands.reserve(self.apps.len());
+        }
         // In the order of the tree, in which the filling goes through them again and again.
         let mut users: Vec<_> =
             self.users.iter().map(|(id, user)| (self.tree.queues[user.queue].index, id)).collect();

@@ -310,14 +310,14 @@ impl<'a, W: Width> Filling<'a, W> {
         let scales = &problem.scales[..self.used.width().get()];
         let paces = || zip(&self.paces[child], scales).map(|(pace, scale)| pace * scale);
         let still = paces().fold(0.0, greater) * NEGLIGIBLE_PACE;
+        // A resource that is still has a line of zeros, which never leads.
         let lines = || {
             let shares = zip(&self.used[child], scales).map(|(used, scale)| used * scale);
-            zip(shares, paces()).enumerate().filter(|&(_, (_, pace))| pace > still).map(
-                |(resource, (share, pace))| {
-                    let worth = if Some(resource) == plentiful { PLENTIFUL } else { 1.0 };
-                    (share * worth, pace * worth)
-                },
-            )
+            zip(shares, paces()).enumerate().map(|(resource, (share, pace))| {
+                let worth = if Some(resource) == plentiful { PLENTIFUL } else { 1.0 };
+                let worth = if pace > still { worth } else { 0.0 };
+                (share * worth, pace * worth)
+            })
         };
         let share = lines().map(|(share, _)| share).fold(0.0, greater);
         let dominant = lines().filter(|&(other, _)| above(other) >= share);
