@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Round;
 use super::claim::Right;
-use super::victims::{Candidates, Cost, Taker, Tier, Victim};
+use super::victims::{Candidate, Candidates, Cost, Taker, Tier, Victim};
 use crate::scheduler::Engine;
 use crate::scheduler::caps::Counting;
 use crate::scheduler::gangs::Unit;
@@ -154,15 +154,14 @@ impl Engine {
             if !self.imposed.is_empty() {
                 return false;
             }
-            let victim = from.pods.iter().find_map(|&(cost, id)| {
+            let victim = from.pods.iter().find_map(|other| {
                 round.work += 1;
-                let other = &self.pods[id];
-                let under_cap =
-                    self.path(self.party_of(other.post.app?)).any(|(party, _)| party == cap.party);
-                let helps =
-                    under_cap && other.size.get(cap.resource) > 0 && self.may_take(taker, id);
-                helps
-                    .then(|| self.take_victim(taker, id, cost, self.is_indispensable(id), round))?
+                let helps = self.path(other.user).any(|(party, _)| party == cap.party)
+                    && self.pods[other.pod].size.get(cap.resource) > 0
+                    && self.may_take(taker, other);
+                helps.then(|| {
+                    self.take_victim(taker, other, self.is_indispensable(other.pod), round)
+                })?
             });
             let Some(victim) = victim else { return false };
             victims.push(victim);
@@ -183,29 +182,23 @@ impl Engine {
         let mut best: Option<(Price, NodeId, Vec<Victim>)> = None;
         let mut compared = 0;
         let first = from.resume.get(&memo).copied().unwrap_or_default();
-        for at in first..from.pods.len() {
-            let (cost, id) = from.pods[at];
+        for (at, candidate) in from.pods.iter().enumerate().skip(first) {
+            let &Candidate { cost, node, .. } = candidate;
             if compared >= NODES_COMPARED
                 || best.as_ref().is_some_and(|((dearest, _), ..)| *dearest <= Some(cost))
             {
                 break;
             }
             round.work += 1;
-            let Some(node) = self.pods[id]
-                .state
-                .node()
-                .filter(|node| !tried.contains(node) && self.may_take(taker, id))
-            else {
+            if tried.contains(&node) || !self.may_take(taker, candidate) {
                 continue;
-            };
+            }
             tried.insert(node);
-            let mut here = from.among(self.fleet.pods_on(node));
             // Dearer victims are not worth a trial. But while a whole application is at stake, only nodes that
             // prove to do are counted.
             let dearest = best.as_ref().and_then(|&((dearest, _), ..)| dearest);
             let bound = dearest.filter(|dearest| dearest.tier < Tier::Application);
-            here.retain(|&(cost, _)| bound.is_none_or(|bound| cost <= bound));
-            let victims = self.victims_on(taker, pod, node, &here, round);
+            let victims = self.victims_on(taker, pod, node, &from.on(node, bound), round);
             compared += usize::from(
                 victims.is_some() || bound.is_some() && self.fleet.could_fit(pod, node),
             );
@@ -227,7 +220,7 @@ impl Engine {
         taker: &Taker,
         pod: PodId,
         node: NodeId,
-        here: &[(Cost, PodId)],
+        here: &[Candidate],
         round: &mut Round,
     ) -> Option<Vec<Victim>> {
         round.work += self.fleet.pods_on(node).len();
@@ -236,8 +229,8 @@ impl Engine {
         }
         let (size, mut at_best) = (&self.pods[pod].size, self.fleet.free(node).clone());
         let may_do = size.fits_in(&at_best)
-            || here.iter().filter(|&&(_, id)| self.may_take(taker, id)).any(|&(_, id)| {
-                at_best += &self.pods[id].size;
+            || here.iter().filter(|other| self.may_take(taker, other)).any(|other| {
+                at_best += &self.pods[other.pod].size;
                 size.fits_in(&at_best)
             });
         if !may_do || !(self.fleet.awaits_pods(pod) || self.fleet.could_fit(pod, node)) {
@@ -249,7 +242,8 @@ impl Engine {
         // and they would use up what their queue can spare. Whole applications come after single pods.
         let mut fits = false;
         'search: for (relevant_only, wholes) in [(true, false), (true, true), (false, true)] {
-            for &(cost, id) in here {
+            for candidate in here {
+                let &Candidate { cost, pod: id, .. } = candidate;
                 let lacking = self.pods[pod].size.beyond(self.fleet.free(node)).kind();
                 let whole = self.pods[id].state.node().is_some() && self.is_indispensable(id);
                 let in_turn = wholes
@@ -259,7 +253,7 @@ impl Engine {
                 if !in_turn || (relevant_only && !lacking.intersects(self.pods[id].size.kind())) {
                     continue;
                 }
-                if let Some(victim) = self.take_victim(taker, id, cost, whole, round) {
+                if let Some(victim) = self.take_victim(taker, candidate, whole, round) {
                     victims.push(victim);
                     fits = self.fleet.fits(pod, node);
                     if fits {

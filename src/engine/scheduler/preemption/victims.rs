@@ -1,13 +1,13 @@
 //! Which pods may be victims, what each costs, and taking them off their nodes in a trial.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Round;
-use super::claim::Right;
+use super::claim::{Claim, Right};
+use crate::prefetch::BATCH;
 use crate::scheduler::Engine;
 use crate::scheduler::state::*;
 use crate::*;
@@ -30,21 +30,43 @@ pub enum Tier {
     Application,
 }
 
-/// The pods of a pool that might be taken, cheapest first.
+/// A pod that might be taken, with what rules most out unvisited.
+#[derive(Clone, Copy)]
+pub struct Candidate {
+    pub cost: Cost,
+    pub pod: PodId,
+    pub node: NodeId,
+    pub user: PartyId,
+    kind: ResourceSet,
+}
+
+/// Those of a pool, cheapest first. One that a trial has taken stays listed.
 pub struct Candidates {
-    pub pods: Vec<(Cost, PodId)>,
+    pub pods: Vec<Candidate>,
+    /// Places in `pods`.
+    by_node: FxHashMap<NodeId, Vec<u32>>,
     /// Where the last search of this user for this class found its first node.
     pub resume: FxHashMap<(UserId, ClassId), usize>,
-    places: FxHashMap<PodId, u32>,
 }
 
 impl Candidates {
-    /// Those among these pods, cheapest first.
-    pub fn among(&self, pods: &[PodId]) -> Vec<(Cost, PodId)> {
-        let mut places: Vec<u32> =
-            pods.iter().filter_map(|id| self.places.get(id).copied()).collect();
-        places.sort_unstable();
-        places.into_iter().map(|place| self.pods[place as usize]).collect()
+    /// Each comes with its pod's name, and with its namespace's rank for a place.
+    fn new(mut listed: Vec<(Candidate, &str)>) -> Self {
+        listed.sort_unstable_by_key(|&(candidate, name)| (candidate.cost, Reverse(name)));
+        let mut pods: Vec<_> = listed.into_iter().map(|(candidate, _)| candidate).collect();
+        let mut by_node = FxHashMap::<_, Vec<_>>::default();
+        for (place, candidate) in pods.iter_mut().enumerate() {
+            candidate.cost.place = place as u32;
+            by_node.entry(candidate.node).or_default().push(place as u32);
+        }
+        Self { pods, by_node, resume: FxHashMap::default() }
+    }
+
+    /// Those on this node that are no dearer than the bound, cheapest first.
+    pub fn on(&self, node: NodeId, bound: Option<Cost>) -> Vec<Candidate> {
+        let places = self.by_node.get(&node).into_iter().flatten();
+        let here = places.map(|&place| self.pods[place as usize]);
+        here.take_while(|candidate| bound.is_none_or(|bound| candidate.cost <= bound)).collect()
     }
 }
 
@@ -57,6 +79,13 @@ pub struct Victim {
     pub cost: Cost,
     pub reason: EvictionReason,
     budgets: SmallVec<Key, 1>,
+}
+
+/// What allows a pod of this application to be taken.
+struct Leave {
+    app: AppId,
+    /// With the victim's side. `None` where it is taken by priority.
+    claim: Option<(Claim, PartyId)>,
 }
 
 /// Who is looking for victims.
@@ -97,26 +126,25 @@ impl Engine {
                     .any(|(id, limit)| started.drivers.get(id) > limit);
             let mut pods = Vec::new();
             for &(_, app) in &self.users[user].apps {
-                let here = |pod: &PodRecord| matches!(pod.state, State::Bound(node) if self.pools.of(node) == pool);
-                let priority = |pod: &PodRecord| {
-                    (
-                        self.apps[app].priority,
-                        pod.post.request.map(|(_, priority)| priority),
-                        pod.post.priority,
-                    )
-                };
-                let place =
-                    namespaces.partition_point(|&other| other < Reverse(namespace(app))) as u32;
-                let here = self.pods_of(app, here).into_iter();
-                pods.extend(here.map(|id| (id, priority(&self.pods[id]), place)));
+                let place = namespaces.partition_point(|&other| other < Reverse(namespace(app)));
+                let members = &self.families[self.apps[app].family].pods;
+                let load = |batch: &&[PodId]| batch.iter().for_each(|&id| self.pods.prefetch(id));
+                for &id in members.chunks(BATCH).inspect(load).flatten() {
+                    let pod = &self.pods[id];
+                    if let State::Bound(node) = pod.state
+                        && pod.post.app == Some(app)
+                        && self.pools.of(node) == pool
+                    {
+                        let of_request = pod.post.request.map(|(_, priority)| priority);
+                        let priority = (self.apps[app].priority, of_request, pod.post.priority);
+                        pods.push((id, node, priority, place as u32));
+                    }
+                }
             }
-            let priorities: Vec<_> = pods
-                .iter()
-                .map(|&(_, priority, _)| priority)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect();
-            for (id, priority, place) in pods {
+            let mut priorities: Vec<_> = pods.iter().map(|&(_, _, priority, _)| priority).collect();
+            priorities.sort_unstable();
+            priorities.dedup();
+            for (id, node, priority, place) in pods {
                 let pod = &self.pods[id];
                 let surplus_driver = too_many_drivers && pod.post.role == Role::Driver;
                 let tier = if pod.phantom {
@@ -127,22 +155,13 @@ impl Engine {
                     Tier::Pod
                 };
                 let priority_rank = priorities.partition_point(|&lower| lower < priority) as u32;
-                let cost = Cost {
-                    tier,
-                    priority_rank,
-                    started: Reverse(pod.started().0.div_euclid(1000)),
-                    place,
-                };
-                listed.push((cost, id));
+                let started = Reverse(pod.started().0.div_euclid(1000));
+                let cost = Cost { tier, priority_rank, started, place };
+                let (user, kind) = (self.users[user].party, pod.size.kind());
+                listed.push((Candidate { cost, pod: id, node, user, kind }, pod.key.name.as_str()));
             }
         }
-        listed.sort_unstable_by_key(|&(cost, _)| cost);
-        for ties in listed.chunk_by_mut(|a, b| a.0 == b.0) {
-            ties.sort_by_cached_key(|&(_, id)| Reverse(self.pods[id].key.name.as_str()));
-        }
-        listed.iter_mut().enumerate().for_each(|(place, (cost, _))| cost.place = place as u32);
-        let places = listed.iter().map(|&(cost, id)| (id, cost.place)).collect();
-        Candidates { pods: listed, places, resume: FxHashMap::default() }
+        Candidates::new(listed)
     }
 
     /// A gang of one is just a pod.
@@ -152,22 +171,26 @@ impl Engine {
     }
 
     /// Whether the rules let the taker have this pod, before what that would leave is known.
-    pub(super) fn may_take(&self, taker: &Taker, id: PodId) -> bool {
-        let pod = &self.pods[id];
-        let (State::Bound(node), Some(app)) = (pod.state, pod.post.app) else { return false };
-        match taker.right {
-            Right::Priority(priority) => {
-                self.party_of(app) == taker.user && self.apps[app].priority < *priority
+    pub(super) fn may_take(&self, taker: &Taker, candidate: &Candidate) -> bool {
+        self.leave_to_take(taker, candidate).is_some()
+    }
+
+    fn leave_to_take(&self, taker: &Taker, candidate: &Candidate) -> Option<Leave> {
+        let &Candidate { pod, node, user, kind, .. } = candidate;
+        let claim = match taker.right {
+            Right::Priority(_) if user != taker.user => return None,
+            Right::Priority(_) => None,
+            Right::Share(claims) => {
+                let pool = self.pools.of(node);
+                Some(self.claim_against(claims, taker.user, user, pool, (taker.kind, kind))?)
             }
-            Right::Share(claims) => self
-                .claim_against(
-                    claims,
-                    taker.user,
-                    self.party_of(app),
-                    self.pools.of(node),
-                    (taker.kind, pod.size.kind()),
-                )
-                .is_some(),
+        };
+        let pod = &self.pods[pod];
+        let app = pod.post.app.filter(|_| pod.state == State::Bound(node))?;
+        let outranks = |priority| self.apps[app].priority < priority;
+        match *taker.right {
+            Right::Priority(priority) if !outranks(priority) => None,
+            _ => Some(Leave { app, claim }),
         }
     }
 
@@ -175,28 +198,12 @@ impl Engine {
     pub(super) fn take_victim(
         &mut self,
         taker: &Taker,
-        id: PodId,
-        mut cost: Cost,
+        candidate: &Candidate,
         whole: bool,
         round: &mut Round,
     ) -> Option<Victim> {
-        let pod = &self.pods[id];
-        let (State::Bound(node), Some(app), kind) = (pod.state, pod.post.app, pod.size.kind())
-        else {
-            return None;
-        };
-        let party = self.party_of(app);
-        let claim = match taker.right {
-            Right::Priority(_) if self.may_take(taker, id) => None,
-            Right::Priority(_) => return None,
-            Right::Share(claims) => Some(self.claim_against(
-                claims,
-                taker.user,
-                party,
-                self.pools.of(node),
-                (taker.kind, kind),
-            )?),
-        };
+        let Leave { app, claim } = self.leave_to_take(taker, candidate)?;
+        let &Candidate { mut cost, pod: id, node, user: party, kind } = candidate;
         let mut pods: SmallVec<(PodId, NodeId), 1> = SmallVec::from([(id, node)]);
         if whole {
             // Its reserved pods would be left to start without it.
