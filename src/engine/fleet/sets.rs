@@ -67,10 +67,11 @@ impl NodeSet {
         self.words.iter().enumerate().flat_map(|(index, &word)| members(index, word))
     }
 
-    /// The nodes that are in all of the sets, found as they are asked for.
+    /// The nodes that are in all of the sets, found as they are asked for. The last words come first, since ties
+    /// go to the first nodes and fill them.
     pub fn common<'a>(sets: &'a [&'a Self]) -> impl Iterator<Item = NodeId> {
         let least = sets.iter().min_by_key(|set| set.len).filter(|set| !set.is_empty());
-        let words = least.map_or(&[][..], |set| &set.words).iter().enumerate();
+        let words = least.map_or(&[][..], |set| &set.words).iter().enumerate().rev();
         words.filter(|&(_, &word)| word != 0).flat_map(|(index, &word)| {
             members(index, sets.iter().fold(word, |word, set| word & set.word(index)))
         })

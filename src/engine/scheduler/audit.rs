@@ -156,6 +156,10 @@ impl Engine {
                 || self.holds.values().any(|hold| hold.has_member(id));
             check(name, !pod.phantom || in_use, true)?;
         }
+        for (id, group) in self.groups.iter() {
+            let first = group.pods.first().map(|&(_, pod)| pod);
+            check(|| format!("the first pod of {id:?}"), group.first, first)?;
+        }
         let members = self.groups.iter().map(|(_, group)| group.members as usize).sum();
         check(
             || "members of groups".into(),

@@ -1,17 +1,23 @@
 //! Which records the next piece of work will read. Each stage loads together what the last one points to.
 
 use super::Engine;
+use super::state::Group;
 use crate::prefetch::{BATCH, prefetch, prefetch_name};
 use crate::*;
 
 impl Engine {
+    /// Once it looks like this group's turn.
+    pub(super) fn foresee_turn(&self, group: &Group) {
+        group.first.into_iter().for_each(|pod| self.pods.prefetch(pod));
+        self.fleet.foresee_class(group.key.class);
+        self.apps[group.key.app].stamp.as_deref().into_iter().for_each(prefetch);
+        group.pods.first().into_iter().for_each(prefetch);
+    }
+
     /// Before the group's first pod is placed.
     pub(super) fn foresee_placing(&self, id: GroupId) {
         let group = &self.groups[id];
-        self.apps[group.key.app].stamp.as_deref().into_iter().for_each(prefetch);
-        self.fleet.foresee_class(group.key.class);
-        let Some(pod) = group.first() else { return };
-        self.pods.prefetch(pod);
+        let Some(pod) = group.first else { return };
         self.fleet.foresee_placing(pod, group.key.class);
         let pod = &self.pods[pod];
         [&pod.uid, &pod.key.name, &pod.key.namespace].into_iter().for_each(prefetch_name);
@@ -47,7 +53,7 @@ impl Engine {
         let fronts = ids.iter().filter_map(|&id| self.apps[id].groups.first());
         let groups = || fronts.clone().map(|&group| &self.groups[group]);
         groups().for_each(|group| self.fleet.foresee_class(group.key.class));
-        for (pod, class) in groups().filter_map(|group| Some((group.first()?, group.key.class))) {
+        for (pod, class) in groups().filter_map(|group| Some((group.first?, group.key.class))) {
             self.pods.prefetch(pod);
             self.fleet.foresee_placing(pod, class);
         }
@@ -56,8 +62,11 @@ impl Engine {
     /// Before these applications, their users and their first groups are read.
     pub(super) fn foresee_apps(&self, ids: &[AppId]) {
         ids.iter().for_each(|&id| self.apps.prefetch(id));
+        let mut last_user = None;
         for app in ids.iter().filter_map(|&id| self.apps.get(id)) {
-            self.users.prefetch(app.user);
+            if last_user.replace(app.user) != Some(app.user) {
+                self.users.prefetch(app.user);
+            }
             app.groups.first().into_iter().for_each(|&group| self.groups.prefetch(group));
         }
     }

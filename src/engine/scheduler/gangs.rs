@@ -233,7 +233,7 @@ impl Engine {
         let stands = |group: &Group| {
             reach == Reach::Any
                 || !group.pools.is_empty()
-                || group.first().is_some_and(|pod| self.fleet.awaits_pods(pod))
+                || group.first.is_some_and(|pod| self.fleet.awaits_pods(pod))
         };
         let mut groups: SmallVec<GroupId, 4> =
             app.groups.iter().copied().filter(|&group| stands(&self.groups[group])).collect();

@@ -192,7 +192,7 @@ impl Engine {
         }
         for (party, group) in std::mem::take(&mut self.dirty.overtaken_under_cap) {
             let waits =
-                |group: &&Group| group.first().is_some() && self.apps[group.key.app].is_admitted();
+                |group: &&Group| group.first.is_some() && self.apps[group.key.app].is_admitted();
             let Some(record) = self.groups.get(group).filter(waits) else { continue };
             let track =
                 record.pools.iter().next().map(|pool| Track { pool, kind: record.order.kind });
@@ -283,7 +283,7 @@ impl Engine {
         seatless: &mut FxHashSet<ClassId>,
     ) -> bool {
         let Some(front) =
-            self.groups[unit.front].first().filter(|_| self.may_hold(key, unit, track.pool))
+            self.groups[unit.front].first.filter(|_| self.may_hold(key, unit, track.pool))
         else {
             return false;
         };

@@ -142,7 +142,9 @@ impl Engine {
         } else {
             group.pods.remove(&(pod.seniority, id));
         }
-        let new = group.pods.first().map(|&(oldest, _)| GroupOrder { oldest, ..old });
+        let first = group.pods.first();
+        group.first = first.map(|&(_, pod)| pod);
+        let new = first.map(|&(oldest, _)| GroupOrder { oldest, ..old });
         if was_listed && new == Some(old) {
             return;
         }
@@ -194,23 +196,22 @@ impl Engine {
         }
         let user_id = app.user;
         let (app, user) = (&mut self.apps[id], &mut self.users[user_id]);
-        let waits = |user: &User| user.lines.iter().any(|line| !line.apps.is_empty());
-        let waited = waits(user);
+        let waited = user.waits();
         for line in &mut user.lines {
             let entry = |lined: &Option<(AppOrder, Kinds)>| {
                 let (order, kinds) = lined.as_ref()?;
                 kinds.iter().find(|(kind, _)| *kind == line.kind).map(|&(_, only)| (*order, only))
             };
             let left = entry(&app.lined).and_then(|(old, _)| line.apps.remove(&old));
-            if let Some((new, only)) = entry(&wanted) {
-                let size = only.map(|group| self.groups[group].size.clone());
-                line.apps.insert(new, size.unwrap_or_default());
+            if let Some((new, group)) = entry(&wanted) {
+                let size = group.map_or_default(|group| self.groups[group].size.clone());
+                line.apps.insert(new, LineEntry { group, size });
             } else if left.is_some() {
                 line.tighten();
             }
         }
         let joins = std::mem::replace(&mut app.lined, wanted).is_none();
-        match (waited, waits(user)) {
+        match (waited, user.waits()) {
             (false, true) => drop(self.waiting_users.insert(user_id)),
             (true, false) => drop(self.waiting_users.remove(&user_id)),
             _ => {}

@@ -194,6 +194,7 @@ impl Engine {
                 size: pod.size.clone(),
                 pools: self.fleet.pools(id),
                 pods: Default::default(),
+                first: None,
                 members: 0,
                 order: GroupOrder { kind: pod.size.kind(), precedence, oldest: pod.seniority },
                 demand: 0,

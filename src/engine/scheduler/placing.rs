@@ -31,7 +31,7 @@ impl Engine {
             } else {
                 users.sort_unstable();
                 users.dedup();
-                users.retain(|user| self.waiting_users.contains(user));
+                users.retain(|&user| self.users.get(user).is_some_and(User::waits));
             }
             let line = Line::new(self, &users, true);
             let finished = self.serve(line, |engine, unit, pool| {
@@ -70,7 +70,7 @@ impl Engine {
     fn place_unit(&mut self, unit: &Unit, turn: Option<PoolId>) -> bool {
         if !unit.is_gang {
             self.foresee_placing(unit.front);
-            let Some(pod) = self.groups[unit.front].first() else { return false };
+            let Some(pod) = self.groups[unit.front].first else { return false };
             let Some(node) = self.choose_node(pod, turn, &[]) else { return false };
             self.bind(pod, node);
             return true;
@@ -100,7 +100,7 @@ impl Engine {
     pub(super) fn has_room(&mut self, unit: &Unit) -> bool {
         if !unit.is_gang {
             return self.groups[unit.front]
-                .first()
+                .first
                 .is_some_and(|pod| self.choose_node(pod, None, &[]).is_some());
         }
         let start = self.checkpoint();

@@ -156,7 +156,7 @@ impl Engine {
             Field::PoolMax(pool) => self.pools.size(pool).get(resource) == 0,
             _ => self.pools.total.get(resource) == 0,
         });
-        let told = self.groups[unit.front].first().and_then(|pod| self.pods[pod].told.as_ref());
+        let told = self.groups[unit.front].first.and_then(|pod| self.pods[pod].told.as_ref());
         let is_asking = told.is_some_and(|(reason, _)| *reason == Reason::Unschedulable);
         // No fixed cap may be in the way as well.
         let fixed = |cap: super::caps::Cap| {
@@ -175,7 +175,7 @@ impl Engine {
         if !unit.is_gang {
             return Some(Why::new(
                 Reason::Unschedulable,
-                self.fleet.explain(self.groups[unit.front].first()?, &self.resource_names),
+                self.fleet.explain(self.groups[unit.front].first?, &self.resource_names),
             ));
         }
         let stranded = unit
@@ -183,7 +183,7 @@ impl Engine {
             .iter()
             .map(|&(group, _)| &self.groups[group])
             .find(|group| group.pools.is_empty());
-        let message = match stranded.and_then(Group::first) {
+        let message = match stranded.and_then(|group| group.first) {
             Some(pod) => format!(
                 "a member of its gang fits no node: {}",
                 self.fleet.explain(pod, &self.resource_names)

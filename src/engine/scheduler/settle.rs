@@ -46,6 +46,13 @@ impl Dirty {
         !self.pods.is_empty() || !self.apps.is_empty() || !self.namespaces.is_empty() || self.fleet
     }
 
+    /// Each once, in the order in which they were first marked. At a start, every pod is marked three times.
+    fn take_pods(&mut self) -> Vec<PodId> {
+        let (mut pods, mut seen) = (take(&mut self.pods), FxHashSet::default());
+        pods.retain(|&pod| seen.insert(pod));
+        pods
+    }
+
     pub fn may_place(&self) -> bool {
         self.relieved || !self.awake.is_empty()
     }
@@ -87,7 +94,7 @@ impl Engine {
                 break;
             }
             while !self.dirty.pods.is_empty() {
-                for pods in take(&mut self.dirty.pods).chunks(BATCH) {
+                for pods in self.dirty.take_pods().chunks(BATCH) {
                     self.foresee_pods(pods);
                     pods.iter().for_each(|&pod| self.reconcile(pod));
                 }
@@ -180,7 +187,7 @@ impl Engine {
             self.dirty.pods.extend(&self.expected);
             for id in self.groups.ids() {
                 // With only reserved pods it cannot be brought up to date, so no other pod may join it.
-                let Some(pod) = self.groups[id].first() else {
+                let Some(pod) = self.groups[id].first else {
                     self.retire_group(id);
                     continue;
                 };

@@ -58,7 +58,11 @@ impl Line {
                     let track = Track { pool, kind: line.kind };
                     let known = match tracks.iter().position(|known| known.track == track) {
                         Some(at) => &mut tracks[at],
-                        None => tracks.push_mut(TrackLine::new(engine, track, needs_room)),
+                        None => {
+                            // Most users wait on the first track that is met.
+                            let expected = if tracks.is_empty() { users.len() } else { 0 };
+                            tracks.push_mut(TrackLine::new(engine, track, needs_room, expected))
+                        }
                     };
                     known.enter(engine, user, &line.smallest);
                 }

@@ -54,14 +54,16 @@ enum Below {
 }
 
 impl TrackLine {
-    pub fn new(engine: &Engine, track: Track, needs_room: bool) -> Self {
+    /// It makes room for this many users.
+    pub fn new(engine: &Engine, track: Track, needs_room: bool, users: usize) -> Self {
+        let queues = users.min(engine.tree.order.len());
         let mut line = Self {
             track,
             needs_room,
             smallest: None,
             sizes: Sizes::default(),
-            branches: Vec::new(),
-            queues: FxHashMap::default(),
+            branches: Vec::with_capacity(queues + users),
+            queues: FxHashMap::with_capacity_and_hasher(queues, Default::default()),
             apps_done: FxHashMap::default(),
             groups_done: FxHashMap::default(),
         };
@@ -125,16 +127,14 @@ impl TrackLine {
     }
 
     pub fn head(&mut self, engine: &Engine) -> Option<GroupId> {
-        if !self.has_room(engine, self.smallest.as_ref()?) {
-            return None;
-        }
         let mut place = ROOT;
         loop {
             let Branch { party, parent, ref below, .. } = self.branches[place as usize];
             let child = match *below {
                 Below::User(user) => match self.first_group(engine, user, party) {
                     Some(group) => return Some(group),
-                    None => None,
+                    None if self.has_room(engine, self.smallest.as_ref()?) => None,
+                    None => return None,
                 },
                 _ => self.first_child(engine, place),
             };
@@ -194,9 +194,9 @@ impl TrackLine {
         }
         let mut passed = None;
         let rest = (self.apps_done.get(&id).copied().map_or(Unbounded, Excluded), Unbounded);
-        let found = line.apps.range(rest).find_map(|(order, size)| {
-            if self.has_room(engine, size)
-                && let Some(group) = self.first_of(engine, order.app, size)
+        let found = line.apps.range(rest).find_map(|(order, entry)| {
+            if (entry.size == line.smallest || self.has_room(engine, &entry.size))
+                && let Some(group) = self.first_of(engine, order.app, entry)
             {
                 return Some(group);
             }
@@ -207,12 +207,12 @@ impl TrackLine {
         found
     }
 
-    /// `with_room` is a size that is known to pass `has_room`.
-    fn first_of(&mut self, engine: &Engine, app: AppId, with_room: &Resources) -> Option<GroupId> {
+    /// The entry's size is known to pass `has_room`.
+    fn first_of(&mut self, engine: &Engine, app: AppId, entry: &LineEntry) -> Option<GroupId> {
         let Track { pool, kind } = self.track;
         engine.apps.prefetch(app);
+        entry.group.into_iter().for_each(|group| engine.groups.prefetch(group));
         let groups = &engine.apps[app].groups;
-        groups.first().into_iter().for_each(|&group| engine.groups.prefetch(group));
         let done = self.groups_done.get(&app);
         let start = groups.partition_point(|&group| {
             let order = &engine.groups[group].order;
@@ -222,8 +222,9 @@ impl TrackLine {
         let mut skipped = None;
         for (id, group) in rest.take_while(|(_, group)| group.order.kind == kind) {
             if group.pools.contains(pool)
-                && (group.size == *with_room || self.has_room(engine, &group.size))
+                && (group.size == entry.size || self.has_room(engine, &group.size))
             {
+                engine.foresee_turn(group);
                 self.groups_done.extend(skipped.map(|skipped| (app, skipped)));
                 return Some(id);
             }

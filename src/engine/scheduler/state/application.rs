@@ -26,15 +26,29 @@ pub struct User {
     pub lowest_running_priority: Option<i32>,
 }
 
+impl User {
+    /// Whether an admitted application of its has waiting pods.
+    pub fn waits(&self) -> bool {
+        self.lines.iter().any(|line| !line.apps.is_empty())
+    }
+}
+
 /// A user's admitted applications that have waiting pods of one kind.
 #[derive(Clone, Debug)]
 pub struct UserLine {
     pub kind: ResourceSet,
-    /// Each with its pods' size if they are all alike, and else with none. That spares a walk the visit.
-    pub apps: BTreeMap<AppOrder, Resources>,
+    pub apps: BTreeMap<AppOrder, LineEntry>,
     /// Bounds, which are made exact when shares are computed: no pod may use another pool, or is smaller.
     pub pools: PoolSet,
     pub smallest: Resources,
+}
+
+/// An application's group of the line's kind, if it has only one. That spares a walk the visit.
+#[derive(Clone, Debug, Default)]
+pub struct LineEntry {
+    pub group: Option<GroupId>,
+    /// Empty where there are several.
+    pub size: Resources,
 }
 
 impl UserLine {
@@ -43,7 +57,8 @@ impl UserLine {
     pub fn tighten(&mut self) {
         const SHORT_LINE: usize = 16;
         if self.apps.len() <= SHORT_LINE
-            && let Some(least) = self.apps.values().cloned().reduce(|least, size| least.min(&size))
+            && let sizes = self.apps.values().map(|entry| entry.size.clone())
+            && let Some(least) = sizes.reduce(|least, size| least.min(&size))
         {
             self.smallest = self.smallest.max(&least);
         }
@@ -242,6 +257,8 @@ pub struct Group {
     /// Where its pods could run.
     pub pools: PoolSet,
     pub pods: BTreeSet<(Seniority, PodId)>,
+    /// The first of `pods`, so that its record can be loaded without a wait for theirs.
+    pub first: Option<PodId>,
     /// With those that are reserved. It lives while there are any.
     pub members: u32,
     pub order: GroupOrder,
@@ -260,10 +277,6 @@ pub struct Futile {
 }
 
 impl Group {
-    pub fn first(&self) -> Option<PodId> {
-        self.pods.first().map(|&(_, pod)| pod)
-    }
-
     pub fn len(&self) -> u32 {
         self.pods.len() as u32
     }
