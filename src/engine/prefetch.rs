@@ -3,8 +3,6 @@
 //! A large cluster's records are in no cache, and a placement reads some thirty of them. Nothing here changes
 //! any result.
 
-use crate::Name;
-
 const CACHE_LINE: usize = 64;
 
 /// How many records a loop loads at a time: about as many as a processor can wait for together.
@@ -18,9 +16,9 @@ pub fn prefetch<T: ?Sized>(record: &T) {
     }
 }
 
-/// For a name that will be cloned or compared. A long one's count of owners lies just before its text.
+/// For shared text that will be cloned or compared. Its count of owners lies just before it.
 #[inline]
-pub fn prefetch_name(name: &Name) {
-    branches::prefetch_read_data::<u8, 0>(name.as_ptr().wrapping_sub(2 * size_of::<usize>()));
-    branches::prefetch_read_data::<u8, 0>(name.as_ptr().wrapping_add(name.len()));
+pub fn prefetch_text(text: &str) {
+    branches::prefetch_read_data::<u8, 0>(text.as_ptr().wrapping_sub(2 * size_of::<usize>()));
+    branches::prefetch_read_data::<u8, 0>(text.as_ptr().wrapping_add(text.len()));
 }

@@ -8,7 +8,7 @@ use super::packing::Packer;
 use super::room::Room;
 use super::sets::NodeSet;
 use super::{Among, Pair};
-use crate::prefetch::{prefetch, prefetch_name};
+use crate::prefetch::{prefetch, prefetch_text};
 use crate::slab::{Slab, grown_to};
 use crate::*;
 
@@ -45,7 +45,7 @@ pub(super) struct Host {
 impl Host {
     /// What a pod's arrival reads beyond the record itself.
     pub fn prefetch_contents(&self) {
-        prefetch_name(&self.name);
+        prefetch_text(&self.name);
         self.pods.last().into_iter().for_each(prefetch);
         self.allocatable.prefetch_others();
         self.free[Among::Everyone].prefetch_others();

@@ -5,6 +5,7 @@ use super::intern::{Id, Interner};
 use super::profile::Profile;
 use super::search::Memory;
 use super::{Among, Fleet, Footprint, FootprintRef};
+use crate::prefetch::{prefetch, prefetch_text};
 use crate::*;
 
 #[derive(Clone, Copy)]
@@ -156,12 +157,24 @@ impl Fleet {
     }
 
     /// After `foresee_class`.
-    pub(crate) fn foresee_placing(&self, pod: PodId, class: ClassId) {
+    pub(crate) fn foresee_placing(&self, pod: PodId, id: ClassId) {
         self.pods.prefetch(pod);
-        if let Some(class) = self.classes.get(usize::from(class).into()) {
+        if let Some(class) = self.classes.get(usize::from(id).into()) {
             self.profiles.prefetch(class.profile);
             self.census.kins.prefetch(class.kin);
+            self.memory_of(id).into_iter().for_each(prefetch);
         }
+    }
+
+    /// After `foresee_placing`.
+    pub(crate) fn foresee_explaining(&self, class: ClassId) {
+        let memory = self.memory_of(class);
+        memory.and_then(|memory| memory.explanation.as_deref()).into_iter().for_each(prefetch_text);
+    }
+
+    fn memory_of(&self, class: ClassId) -> Option<&Memory> {
+        let id = usize::from(class).into();
+        self.classes.get(id).and_then(|_| self.classes[id].memory.as_deref())
     }
 
     /// Enters a pod of this class in every index, `by` 1, or takes it out, `by` -1.

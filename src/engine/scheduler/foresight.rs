@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::state::Group;
-use crate::prefetch::{BATCH, prefetch, prefetch_name};
+use crate::prefetch::{BATCH, prefetch, prefetch_text};
 use crate::*;
 
 impl Engine {
@@ -20,7 +20,9 @@ impl Engine {
         let Some(pod) = group.first else { return };
         self.fleet.foresee_placing(pod, group.key.class);
         let pod = &self.pods[pod];
-        [&pod.uid, &pod.key.name, &pod.key.namespace].into_iter().for_each(prefetch_name);
+        [&pod.uid, &pod.key.name, &pod.key.namespace]
+            .into_iter()
+            .for_each(|name| prefetch_text(name));
     }
 
     /// Before these pods are reconciled.
@@ -31,7 +33,7 @@ impl Engine {
         families().for_each(|family| self.families.prefetch(family));
         for pod in pods() {
             pod.facts.stamp.as_deref().into_iter().for_each(prefetch);
-            pod.owner().into_iter().for_each(prefetch_name);
+            pod.owner().into_iter().for_each(|owner| prefetch_text(owner));
         }
         for family in families().map(|family| &self.families[family]) {
             family.apps.first().into_iter().for_each(|&app| self.apps.prefetch(app));
@@ -42,21 +44,27 @@ impl Engine {
     /// Before these users' applications are read.
     pub(super) fn foresee_users(&self, ids: &[UserId]) {
         ids.iter().for_each(|&id| self.users.prefetch(id));
-        ids.iter().for_each(|&id| self.accounts.prefetch(self.users[id].party));
+        for user in ids.iter().map(|&id| &self.users[id]) {
+            self.accounts.prefetch(user.party);
+            user.apps.first().into_iter().for_each(prefetch);
+        }
         let apps = ids.iter().flat_map(|&id| &self.users[id].apps).map(|&(_, app)| app);
         self.foresee_apps(&apps.take(8 * BATCH).collect::<Vec<_>>());
     }
 
-    /// Before it is asked why the first pod of each of these applications waits.
-    pub(super) fn foresee_verdicts(&self, ids: &[AppId]) {
+    /// Before it is asked why the first pod of each of these applications waits, and perhaps whether it has room.
+    pub(super) fn foresee_verdicts(&self, ids: &[AppId], seeks_room: bool) {
         self.foresee_apps(ids);
         let fronts = ids.iter().filter_map(|&id| self.apps[id].groups.first());
         let groups = || fronts.clone().map(|&group| &self.groups[group]);
         groups().for_each(|group| self.fleet.foresee_class(group.key.class));
         for (pod, class) in groups().filter_map(|group| Some((group.first?, group.key.class))) {
-            self.pods.prefetch(pod);
+            if seeks_room {
+                self.pods.prefetch(pod);
+            }
             self.fleet.foresee_placing(pod, class);
         }
+        groups().for_each(|group| self.fleet.foresee_explaining(group.key.class));
     }
 
     /// Before these applications, their users and their first groups are read.

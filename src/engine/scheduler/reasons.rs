@@ -39,12 +39,14 @@ impl Engine {
             self.groups.iter().map(|(_, group)| self.apps[group.key.app].user).collect();
         users.sort_unstable();
         users.dedup();
-        let mut apps: Vec<_> =
-            users.into_iter().flat_map(|user| self.apps_by_precedence(user)).collect();
-        apps.retain(|&app| !self.apps[app].groups.is_empty());
-        for apps in apps.chunks(BATCH) {
-            self.foresee_verdicts(apps);
-            apps.iter().for_each(|&app| self.judge_app(app, &mut inquiry));
+        for users in users.chunks(BATCH / 2) {
+            self.foresee_users(users);
+            let apps = users.iter().flat_map(|&user| self.apps_by_precedence(user));
+            let apps: Vec<_> = apps.filter(|&app| !self.apps[app].groups.is_empty()).collect();
+            for apps in apps.chunks(BATCH) {
+                self.foresee_verdicts(apps, !all_placed);
+                apps.iter().for_each(|&app| self.judge_app(app, &mut inquiry));
+            }
         }
         self.sweep_phantoms();
         let overtaken = inquiry.stopped.into_iter().filter(|(_, (.., overtaken))| *overtaken);
@@ -99,15 +101,8 @@ impl Engine {
     }
 
     fn set_verdict(&mut self, id: GroupId, first: Option<Why>, capped: Option<(u32, Why)>) {
-        let old = &self.groups[id].verdict;
-        let text = |first: &Option<Why>, capped: &Option<(u32, Why)>| {
-            (
-                first.as_ref().map(|why| why.message.clone()),
-                capped.as_ref().map(|(from, why)| (*from, why.message.clone())),
-            )
-        };
-        let told = old.told && text(&old.first, &old.capped) == text(&first, &capped);
-        self.groups[id].verdict = Verdict { first, capped, told };
+        let (old, new) = (&mut self.groups[id].verdict, Verdict { first, capped, told: false });
+        *old = Verdict { told: old.told && old.text() == new.text(), ..new };
     }
 
     fn why_not_admitted(&self, id: AppId, inquiry: &mut Inquiry) -> Option<Why> {

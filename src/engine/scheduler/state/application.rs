@@ -310,6 +310,12 @@ impl Verdict {
             .filter(|&(_, count)| count > 0)
     }
 
+    /// What its pods are told.
+    pub fn text(&self) -> impl PartialEq {
+        let capped = self.capped.as_ref().map(|(from, why)| (from, &why.message));
+        (self.first.as_ref().map(|why| &why.message), capped)
+    }
+
     pub fn has_room(&self) -> bool {
         self.of(0).is_none()
     }
