@@ -153,7 +153,7 @@ impl FromIterator<ResourceId> for ResourceSet {
 /// Nearly every pod asks for the resources with the first ids: `cpu`, `memory` and `pods`.
 const COMMON: usize = 3;
 
-/// An amount of every resource, where absent means zero. Operations take the common ones apart from the others,
+/// An amount of every resource, where absent means zero. Operations handle the common ones separately,
 /// which the compiler turns into straight code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {

@@ -14,7 +14,7 @@ impl Engine {
         group.pods.first().into_iter().for_each(prefetch);
     }
 
-    /// Before the group's first pod is placed.
+    /// Before the group's first pod is placed, and best after `foresee_turn`.
     pub(super) fn foresee_placing(&self, id: GroupId) {
         let group = &self.groups[id];
         let Some(pod) = group.first else { return };

@@ -46,7 +46,7 @@ impl Dirty {
         !self.pods.is_empty() || !self.apps.is_empty() || !self.namespaces.is_empty() || self.fleet
     }
 
-    /// Each once, in the order in which they were first marked. At a start, every pod is marked three times.
+    /// Each once, in the order in which they were first marked. A start marks most pods three times.
     fn take_pods(&mut self) -> Vec<PodId> {
         let (mut pods, mut seen) = (take(&mut self.pods), FxHashSet::default());
         pods.retain(|&pod| seen.insert(pod));

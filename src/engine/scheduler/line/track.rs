@@ -54,15 +54,14 @@ enum Below {
 }
 
 impl TrackLine {
-    /// It makes room for this many users.
-    pub fn new(engine: &Engine, track: Track, needs_room: bool, users: usize) -> Self {
-        let queues = users.min(engine.tree.order.len());
+    pub fn new(engine: &Engine, track: Track, needs_room: bool, expected_users: usize) -> Self {
+        let queues = expected_users.min(engine.tree.order.len());
         let mut line = Self {
             track,
             needs_room,
             smallest: None,
             sizes: Sizes::default(),
-            branches: Vec::with_capacity(queues + users),
+            branches: Vec::with_capacity(queues + expected_users),
             queues: FxHashMap::with_capacity_and_hasher(queues, Default::default()),
             apps_done: FxHashMap::default(),
             groups_done: FxHashMap::default(),
@@ -195,6 +194,7 @@ impl TrackLine {
         let mut passed = None;
         let rest = (self.apps_done.get(&id).copied().map_or(Unbounded, Excluded), Unbounded);
         let found = line.apps.range(rest).find_map(|(order, entry)| {
+            // `may_start` has just found room for the smallest.
             if (entry.size == line.smallest || self.has_room(engine, &entry.size))
                 && let Some(group) = self.first_of(engine, order.app, entry)
             {

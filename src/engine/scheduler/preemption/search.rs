@@ -214,7 +214,8 @@ impl Engine {
         best.map(|(_, node, victims)| (node, victims))
     }
 
-    /// Which of the candidates `here` would make room on this node. It leaves the trial as it found it.
+    /// Which of the candidates `here` would make room on this node. Some may have been taken already. It
+    /// leaves the trial as it found it.
     fn victims_on(
         &mut self,
         taker: &Taker,
@@ -243,14 +244,14 @@ impl Engine {
         let mut fits = false;
         'search: for (relevant_only, wholes) in [(true, false), (true, true), (false, true)] {
             for candidate in here {
-                let &Candidate { cost, pod: id, .. } = candidate;
+                let &Candidate { cost, pod: id, kind, .. } = candidate;
                 let lacking = self.pods[pod].size.beyond(self.fleet.free(node)).kind();
                 let whole = self.pods[id].state.node().is_some() && self.is_indispensable(id);
                 let in_turn = wholes
                     || !whole
                     || (cost.tier < Tier::Application
                         && (self.pods[id].post.role == Role::Driver || self.is_alone(id)));
-                if !in_turn || (relevant_only && !lacking.intersects(self.pods[id].size.kind())) {
+                if !in_turn || (relevant_only && !lacking.intersects(kind)) {
                     continue;
                 }
                 if let Some(victim) = self.take_victim(taker, candidate, whole, round) {

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use super::Round;
 use super::claim::{Claim, Right};
-use crate::prefetch::BATCH;
 use crate::scheduler::Engine;
 use crate::scheduler::state::*;
 use crate::*;
@@ -20,7 +19,8 @@ pub struct Cost {
     priority_rank: u32,
     /// In whole seconds, and then by name, so that `plan` finds the same victims from a list of the pods.
     started: Reverse<i64>,
-    place: u32,
+    /// Its rank among the candidates. While they are being listed, only its namespace's.
+    tie: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,14 +30,14 @@ pub enum Tier {
     Application,
 }
 
-/// A pod that might be taken, with what rules most out unvisited.
+/// A pod that might be taken, with enough of its record to rule most out without loading it.
 #[derive(Clone, Copy)]
 pub struct Candidate {
     pub cost: Cost,
     pub pod: PodId,
     pub node: NodeId,
     pub user: PartyId,
-    kind: ResourceSet,
+    pub kind: ResourceSet,
 }
 
 /// Those of a pool, cheapest first. One that a trial has taken stays listed.
@@ -50,13 +50,13 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    /// Each comes with its pod's name, and with its namespace's rank for a place.
+    /// Each comes with its pod's name.
     fn new(mut listed: Vec<(Candidate, &str)>) -> Self {
         listed.sort_unstable_by_key(|&(candidate, name)| (candidate.cost, Reverse(name)));
         let mut pods: Vec<_> = listed.into_iter().map(|(candidate, _)| candidate).collect();
         let mut by_node = FxHashMap::<_, Vec<_>>::default();
         for (place, candidate) in pods.iter_mut().enumerate() {
-            candidate.cost.place = place as u32;
+            candidate.cost.tie = place as u32;
             by_node.entry(candidate.node).or_default().push(place as u32);
         }
         Self { pods, by_node, resume: FxHashMap::default() }
@@ -82,7 +82,7 @@ pub struct Victim {
 }
 
 /// What allows a pod of this application to be taken.
-struct Leave {
+struct Permit {
     app: AppId,
     /// With the victim's side. `None` where it is taken by priority.
     claim: Option<(Claim, PartyId)>,
@@ -126,25 +126,19 @@ impl Engine {
                     .any(|(id, limit)| started.drivers.get(id) > limit);
             let mut pods = Vec::new();
             for &(_, app) in &self.users[user].apps {
-                let place = namespaces.partition_point(|&other| other < Reverse(namespace(app)));
-                let members = &self.families[self.apps[app].family].pods;
-                let load = |batch: &&[PodId]| batch.iter().for_each(|&id| self.pods.prefetch(id));
-                for &id in members.chunks(BATCH).inspect(load).flatten() {
-                    let pod = &self.pods[id];
-                    if let State::Bound(node) = pod.state
-                        && pod.post.app == Some(app)
-                        && self.pools.of(node) == pool
-                    {
-                        let of_request = pod.post.request.map(|(_, priority)| priority);
-                        let priority = (self.apps[app].priority, of_request, pod.post.priority);
-                        pods.push((id, node, priority, place as u32));
-                    }
+                let rank = namespaces.partition_point(|&other| other < Reverse(namespace(app)));
+                for id in self.pods_of(app, |pod| matches!(pod.state, State::Bound(_))) {
+                    let PodRecord { state, post, .. } = &self.pods[id];
+                    let node = state.node().filter(|&node| self.pools.of(node) == pool);
+                    let of_request = post.request.map(|(_, priority)| priority);
+                    let priority = (self.apps[app].priority, of_request, post.priority);
+                    pods.extend(node.map(|node| (id, node, priority, rank as u32)));
                 }
             }
             let mut priorities: Vec<_> = pods.iter().map(|&(_, _, priority, _)| priority).collect();
             priorities.sort_unstable();
             priorities.dedup();
-            for (id, node, priority, place) in pods {
+            for (id, node, priority, tie) in pods {
                 let pod = &self.pods[id];
                 let surplus_driver = too_many_drivers && pod.post.role == Role::Driver;
                 let tier = if pod.phantom {
@@ -156,7 +150,7 @@ impl Engine {
                 };
                 let priority_rank = priorities.partition_point(|&lower| lower < priority) as u32;
                 let started = Reverse(pod.started().0.div_euclid(1000));
-                let cost = Cost { tier, priority_rank, started, place };
+                let cost = Cost { tier, priority_rank, started, tie };
                 let (user, kind) = (self.users[user].party, pod.size.kind());
                 listed.push((Candidate { cost, pod: id, node, user, kind }, pod.key.name.as_str()));
             }
@@ -172,10 +166,10 @@ impl Engine {
 
     /// Whether the rules let the taker have this pod, before what that would leave is known.
     pub(super) fn may_take(&self, taker: &Taker, candidate: &Candidate) -> bool {
-        self.leave_to_take(taker, candidate).is_some()
+        self.permit(taker, candidate).is_some()
     }
 
-    fn leave_to_take(&self, taker: &Taker, candidate: &Candidate) -> Option<Leave> {
+    fn permit(&self, taker: &Taker, candidate: &Candidate) -> Option<Permit> {
         let &Candidate { pod, node, user, kind, .. } = candidate;
         let claim = match taker.right {
             Right::Priority(_) if user != taker.user => return None,
@@ -190,7 +184,7 @@ impl Engine {
         let outranks = |priority| self.apps[app].priority < priority;
         match *taker.right {
             Right::Priority(priority) if !outranks(priority) => None,
-            _ => Some(Leave { app, claim }),
+            _ => Some(Permit { app, claim }),
         }
     }
 
@@ -202,7 +196,7 @@ impl Engine {
         whole: bool,
         round: &mut Round,
     ) -> Option<Victim> {
-        let Leave { app, claim } = self.leave_to_take(taker, candidate)?;
+        let Permit { app, claim } = self.permit(taker, candidate)?;
         let &Candidate { mut cost, pod: id, node, user: party, kind } = candidate;
         let mut pods: SmallVec<(PodId, NodeId), 1> = SmallVec::from([(id, node)]);
         if whole {
