@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use crate::prefetch::prefetch;
+use crate::prefetch::{BATCH, prefetch};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Slab<Id, T> {
@@ -36,6 +36,12 @@ impl<Id: From<usize> + Into<usize> + Copy, T> Slab<Id, T> {
 
     pub fn prefetch(&self, id: Id) {
         self.table.prefetch(id);
+    }
+
+    /// Goes through these ids, and starts to load each batch of their records as it is reached.
+    pub fn prefetching(&self, ids: &[Id]) -> impl Iterator<Item = Id> {
+        let load = |batch: &&[Id]| batch.iter().for_each(|&id| self.prefetch(id));
+        ids.chunks(BATCH).inspect(load).flatten().copied()
     }
 
     pub fn len(&self) -> usize {

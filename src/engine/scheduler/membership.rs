@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 use super::Engine;
 use super::state::*;
 use crate::index::KeyHash;
-use crate::prefetch::BATCH;
 use crate::*;
 
 impl Engine {
@@ -263,9 +262,7 @@ impl Engine {
 
     /// The application's pods that are in a state that passes.
     pub(super) fn pods_of(&self, app: AppId, passes: impl Fn(&PodRecord) -> bool) -> Vec<PodId> {
-        let load = |batch: &&[PodId]| batch.iter().for_each(|&id| self.pods.prefetch(id));
-        let batches = self.families[self.apps[app].family].pods.chunks(BATCH);
-        let pods = batches.inspect(load).flatten().copied();
+        let pods = self.pods.prefetching(&self.families[self.apps[app].family].pods);
         pods.filter(|&id| self.pods[id].post.app == Some(app) && passes(&self.pods[id])).collect()
     }
 }

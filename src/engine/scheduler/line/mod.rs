@@ -15,7 +15,6 @@ use self::track::TrackLine;
 use super::Engine;
 use super::gangs::{Gang, Unit};
 use super::state::*;
-use crate::prefetch::BATCH;
 use crate::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,8 +50,7 @@ impl Line {
     /// With `needs_room`, it leaves out what no node has the free resources for.
     pub fn new(engine: &Engine, users: &[UserId], needs_room: bool) -> Self {
         let mut tracks: Vec<TrackLine> = Vec::new();
-        let load = |batch: &&[UserId]| batch.iter().for_each(|&user| engine.users.prefetch(user));
-        for &user in users.chunks(BATCH).inspect(load).flatten() {
+        for user in engine.users.prefetching(users) {
             for line in engine.users[user].lines.iter().filter(|line| !line.apps.is_empty()) {
                 for pool in line.pools.iter() {
                     let track = Track { pool, kind: line.kind };
