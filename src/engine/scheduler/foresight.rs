@@ -52,6 +52,15 @@ impl Engine {
         self.foresee_apps(&apps.take(8 * BATCH).collect::<Vec<_>>());
     }
 
+    /// Before these users' pods are listed.
+    pub(super) fn foresee_families(&self, ids: &[UserId]) {
+        self.foresee_users(ids);
+        let apps = ids.iter().flat_map(|&id| &self.users[id].apps).take(8 * BATCH);
+        let families = apps.map(|&(_, app)| self.apps[app].family);
+        families.clone().for_each(|family| self.families.prefetch(family));
+        families.for_each(|family| prefetch(self.families[family].pods.as_slice()));
+    }
+
     /// Before it is asked why the first pod of each of these applications waits, and perhaps whether it has room.
     pub(super) fn foresee_verdicts(&self, ids: &[AppId], seeks_room: bool) {
         self.foresee_apps(ids);

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Round;
 use super::claim::{Claim, Right};
+use crate::prefetch::{BATCH, prefetch_text};
 use crate::scheduler::Engine;
 use crate::scheduler::state::*;
 use crate::*;
@@ -17,9 +18,9 @@ pub struct Cost {
     pub tier: Tier,
     /// How many distinct priorities of the same user's are lower. Priorities mean nothing between users.
     priority_rank: u32,
-    /// In whole seconds, and then by name, so that `plan` finds the same victims from a list of the pods.
+    /// In whole seconds, and then by names, so that `plan` finds the same victims from a list of the pods.
     started: Reverse<i64>,
-    /// Its rank among the candidates. While they are being listed, only its namespace's.
+    /// Its place in the listing, which is by the names of its user, queue, application and pod, last first.
     tie: u32,
 }
 
@@ -43,29 +44,25 @@ pub struct Candidate {
 /// Those of a pool, cheapest first. One that a trial has taken stays listed.
 pub struct Candidates {
     pub pods: Vec<Candidate>,
-    /// Places in `pods`.
-    by_node: FxHashMap<NodeId, Vec<u32>>,
+    /// Each with its place in `pods`, sorted.
+    by_node: Vec<(NodeId, u32)>,
     /// Where the last search of this user for this class found its first node.
     pub resume: FxHashMap<(UserId, ClassId), usize>,
 }
 
 impl Candidates {
-    /// Each comes with its pod's name.
-    fn new(mut listed: Vec<(Candidate, &str)>) -> Self {
-        listed.sort_unstable_by_key(|&(candidate, name)| (candidate.cost, Reverse(name)));
-        let mut pods: Vec<_> = listed.into_iter().map(|(candidate, _)| candidate).collect();
-        let mut by_node = FxHashMap::<_, Vec<_>>::default();
-        for (place, candidate) in pods.iter_mut().enumerate() {
-            candidate.cost.tie = place as u32;
-            by_node.entry(candidate.node).or_default().push(place as u32);
-        }
+    fn new(mut pods: Vec<Candidate>) -> Self {
+        pods.sort_unstable_by_key(|candidate| candidate.cost);
+        let mut by_node: Vec<_> = pods.iter().map(|candidate| candidate.node).zip(0..).collect();
+        by_node.sort_unstable_by_key(|&(node, place)| u64::from(node.0) << 32 | u64::from(place));
         Self { pods, by_node, resume: FxHashMap::default() }
     }
 
     /// Those on this node that are no dearer than the bound, cheapest first.
     pub fn on(&self, node: NodeId, bound: Option<Cost>) -> Vec<Candidate> {
-        let places = self.by_node.get(&node).into_iter().flatten();
-        let here = places.map(|&place| self.pods[place as usize]);
+        let first = self.by_node.partition_point(|&(other, _)| other < node);
+        let places = self.by_node[first..].iter().take_while(|&&(other, _)| other == node);
+        let here = places.map(|&(_, place)| self.pods[place as usize]);
         here.take_while(|candidate| bound.is_none_or(|bound| candidate.cost <= bound)).collect()
     }
 }
@@ -102,60 +99,60 @@ impl Engine {
         let exceeds = |&id: &UserId| {
             self.accounts[self.users[id].party].pool(pool).is_some_and(PoolAccount::exceeds_share)
         };
-        let users: Vec<UserId> = of.map_or_else(
+        let mut users: Vec<UserId> = of.map_or_else(
             || self.users.ids().into_iter().filter(exceeds).collect(),
             |user| vec![user],
         );
-        // Ties go by namespace first, so that few pods' names are compared.
-        let namespace = |app: AppId| &self.families[self.apps[app].family].key.namespace;
-        let apps = users.iter().flat_map(|&user| &self.users[user].apps);
-        let mut namespaces: Vec<_> = apps.map(|&(_, app)| Reverse(namespace(app))).collect();
-        namespaces.sort_unstable();
-        namespaces.dedup();
+        let queue_of = |user: UserId| &self.tree.queues[self.users[user].queue];
+        users.retain(|&user| queue_of(user).policy.preemptible);
+        users.sort_by_cached_key(|&user| Reverse((&self.users[user].name, &queue_of(user).name)));
         let mut listed = Vec::new();
-        for user in users {
-            let queue = &self.tree.queues[self.users[user].queue];
-            if !queue.policy.preemptible {
-                continue;
-            }
-            let started = &self.accounts[queue.party].started;
-            let too_many_drivers = started.driver_pods > 1
-                && self
-                    .driver_limit(queue.party)
-                    .iter()
-                    .any(|(id, limit)| started.drivers.get(id) > limit);
-            let mut pods = Vec::new();
-            for &(_, app) in &self.users[user].apps {
-                let rank = namespaces.partition_point(|&other| other < Reverse(namespace(app)));
-                for id in self.pods_of(app, |pod| matches!(pod.state, State::Bound(_))) {
-                    let PodRecord { state, post, .. } = &self.pods[id];
-                    let node = state.node().filter(|&node| self.pools.of(node) == pool);
-                    let of_request = post.request.map(|(_, priority)| priority);
-                    let priority = (self.apps[app].priority, of_request, post.priority);
-                    pods.extend(node.map(|node| (id, node, priority, rank as u32)));
-                }
-            }
-            let mut priorities: Vec<_> = pods.iter().map(|&(_, _, priority, _)| priority).collect();
-            priorities.sort_unstable();
-            priorities.dedup();
-            for (id, node, priority, tie) in pods {
-                let pod = &self.pods[id];
-                let surplus_driver = too_many_drivers && pod.post.role == Role::Driver;
-                let tier = if pod.phantom {
-                    Tier::HeldRoom
-                } else if self.is_indispensable(id) && !surplus_driver && !self.is_alone(id) {
-                    Tier::Application
-                } else {
-                    Tier::Pod
-                };
-                let priority_rank = priorities.partition_point(|&lower| lower < priority) as u32;
-                let started = Reverse(pod.started().0.div_euclid(1000));
-                let cost = Cost { tier, priority_rank, started, tie };
-                let (user, kind) = (self.users[user].party, pod.size.kind());
-                listed.push((Candidate { cost, pod: id, node, user, kind }, pod.key.name.as_str()));
-            }
+        for users in users.chunks(BATCH / 2) {
+            self.foresee_families(users);
+            users.iter().for_each(|&user| self.list_pods_of(user, pool, &mut listed));
         }
         Candidates::new(listed)
+    }
+
+    fn list_pods_of(&self, user: UserId, pool: PoolId, listed: &mut Vec<Candidate>) {
+        let User { queue, party, ref apps, .. } = self.users[user];
+        let queue = self.tree.queues[queue].party;
+        let started = &self.accounts[queue].started;
+        let too_many_drivers = started.driver_pods > 1
+            && self.driver_limit(queue).iter().any(|(id, limit)| started.drivers.get(id) > limit);
+        let mut apps: SmallVec<AppId, 8> = apps.iter().map(|&(_, app)| app).collect();
+        apps.sort_unstable_by_key(|&app| Reverse(&self.families[self.apps[app].family].key));
+        let mut pods = Vec::new();
+        for app in apps {
+            let mut bound = self.pods_of(app, |pod| matches!(pod.state, State::Bound(_)));
+            bound.iter().for_each(|&id| prefetch_text(&self.pods[id].key.name));
+            bound.sort_unstable_by_key(|&id| Reverse(&self.pods[id].key.name));
+            for id in bound {
+                let PodRecord { state, post, .. } = &self.pods[id];
+                let node = state.node().filter(|&node| self.pools.of(node) == pool);
+                let of_request = post.request.map(|(_, priority)| priority);
+                let priority = (self.apps[app].priority, of_request, post.priority);
+                pods.extend(node.map(|node| (id, node, priority)));
+            }
+        }
+        let mut priorities: Vec<_> = pods.iter().map(|&(_, _, priority)| priority).collect();
+        priorities.sort_unstable();
+        priorities.dedup();
+        for (id, node, priority) in pods {
+            let pod = &self.pods[id];
+            let surplus_driver = too_many_drivers && pod.post.role == Role::Driver;
+            let tier = if pod.phantom {
+                Tier::HeldRoom
+            } else if self.is_indispensable(id) && !surplus_driver && !self.is_alone(id) {
+                Tier::Application
+            } else {
+                Tier::Pod
+            };
+            let priority_rank = priorities.partition_point(|&lower| lower < priority) as u32;
+            let started = Reverse(pod.started().0.div_euclid(1000));
+            let cost = Cost { tier, priority_rank, started, tie: listed.len() as u32 };
+            listed.push(Candidate { cost, pod: id, node, user: party, kind: pod.size.kind() });
+        }
     }
 
     /// A gang of one is just a pod.
