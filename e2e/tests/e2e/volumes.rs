@@ -65,14 +65,19 @@ fn selected_node(c: &Cluster, claim: &str) -> String {
 /// Does what a provisioner does once the claim has a node, and returns that node.
 #[track_caller]
 fn provision(c: &Cluster, name: &str) -> String {
-    let (node, claim) = (selected_node(c, name), c.get(&format!("{CLAIMS}/{name}")));
+    let node = selected_node(c, name);
+    provision_on(c, name, &node);
+    node
+}
+
+fn provision_on(c: &Cluster, name: &str, node: &str) {
+    let claim = c.get(&format!("{CLAIMS}/{name}"));
     let size = text(&claim["spec"]["resources"]["requests"]["storage"]);
     let mut made =
-        volume(&format!("for-{name}"), text(&claim["spec"]["storageClassName"]), size, &node);
+        volume(&format!("for-{name}"), text(&claim["spec"]["storageClassName"]), size, node);
     made["spec"]["claimRef"] =
         json!({"namespace": "default", "name": name, "uid": claim["metadata"]["uid"]});
     c.create(VOLUMES, made);
-    node
 }
 
 #[test]
@@ -131,6 +136,17 @@ fn a_pod_is_placed_again_when_the_provisioner_gives_up() {
     let node = provision(&c, "data");
     assert_ne!(node, failed);
     c.eventually(|| c.placed("web"), [node]);
+}
+
+#[test]
+fn a_pod_follows_a_volume_that_was_provisioned_in_the_wrong_place() {
+    let c = cluster();
+    claim(&c, "data", claim_spec("dynamic", "1Gi"));
+    c.start();
+    using(&c, "web", "data").create();
+    let other = if selected_node(&c, "data") == "n0" { "n1" } else { "n0" };
+    provision_on(&c, "data", other);
+    c.eventually(|| c.placed("web"), [other]);
 }
 
 #[test]

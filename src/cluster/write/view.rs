@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fairq_engine::{ClaimRef, Event, Key, Name, Phase, StorageEvent};
+use fairq_engine::{self as engine, Event, Key, Labels, Name, Phase, StorageEvent};
 
 use crate::cluster::request::Version;
 
@@ -10,8 +10,7 @@ use crate::cluster::request::Version;
 pub struct View {
     /// This scheduler's pods that could still be bound, by UID.
     pub waiting: HashMap<Name, WaitingPod>,
-    /// Whether each node is cordoned.
-    pub cordons: HashMap<Name, bool>,
+    pub nodes: HashMap<Name, Node>,
     pub claims: HashMap<Key, Claim>,
     pub volumes: HashMap<Name, Volume>,
 }
@@ -21,6 +20,11 @@ pub struct WaitingPod {
     pub version: Version,
     /// Whether it has `PodScheduled=False`.
     pub told: bool,
+}
+
+pub struct Node {
+    pub cordoned: bool,
+    pub labels: Labels,
 }
 
 #[derive(Clone, Default)]
@@ -34,7 +38,7 @@ pub struct Claim {
 
 pub struct Volume {
     pub version: Version,
-    pub claim: Option<ClaimRef>,
+    pub facts: Box<engine::Volume>,
 }
 
 impl View {
@@ -51,7 +55,10 @@ impl View {
                 set(&mut self.waiting, uid, waiting);
             }
             Event::Node(name, node) => {
-                set(&mut self.cordons, name, node.as_ref().map(|node| node.cordoned));
+                let node = node
+                    .as_ref()
+                    .map(|it| Node { cordoned: it.cordoned, labels: it.labels.clone() });
+                set(&mut self.nodes, name, node);
             }
             Event::Storage(StorageEvent::Claim(key, claim)) => {
                 let claim = claim.as_ref().map(|claim| Claim {
@@ -64,7 +71,7 @@ impl View {
                 set(&mut self.claims, key, claim);
             }
             Event::Storage(StorageEvent::Volume(name, volume)) => {
-                let volume = volume.as_ref().map(|it| Volume { version, claim: it.claim.clone() });
+                let volume = volume.clone().map(|facts| Volume { version, facts });
                 set(&mut self.volumes, name, volume);
             }
             _ => {}

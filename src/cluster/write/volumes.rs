@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use fairq_engine::{Binding, Key, VolumeAction};
+use fairq_engine::{Binding, Key, Name, VolumeAction};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::certain::PATIENCE;
-use super::view::View;
+use super::view::{Node, View};
 use super::{Counted, Writer};
 use crate::cluster::decode::Kind;
 use crate::cluster::request::{ApiError, Call, MERGE_PATCH, Metadata, Version, object_path};
@@ -36,7 +36,8 @@ impl Writer {
         bindings: &[Binding],
         queued: Counted,
     ) -> Result<(), String> {
-        let cordon = |binding: &Binding| self.view.lock().cordons.get(&binding.node).copied();
+        let cordon =
+            |binding: &Binding| self.view.lock().nodes.get(&binding.node).map(|node| node.cordoned);
         let (started, were_cordoned) =
             (Instant::now(), Vec::from_iter(bindings.iter().map(cordon)));
         let mut made = Vec::new();
@@ -78,15 +79,17 @@ impl Writer {
             return Err(format!("pod {} no longer waits", gone.pod.key.name));
         }
         let mut unbound = None;
-        for (action, &made) in bindings.iter().flat_map(|binding| &binding.volumes).zip(made) {
-            match progress(action, &view, Some(made)) {
-                Progress::Done => {}
-                Progress::Failed(cause) => {
-                    return Err(format!("claim {}: {cause}", action.claim().name));
-                }
-                Progress::Write(_) | Progress::Made(_) => {
-                    unbound = unbound.or(Some(action.claim()))
-                }
+        let actions =
+            bindings.iter().flat_map(|it| it.volumes.iter().map(|action| (action, &it.node)));
+        for ((action, node), &made) in actions.zip(made) {
+            let claim = action.claim();
+            let is_ready = match progress(action, &view, Some(made)) {
+                Progress::Done => has_arrived(claim, node, &view),
+                Progress::Failed(cause) => Err(cause),
+                Progress::Write(_) | Progress::Made(_) => Ok(false),
+            };
+            if !is_ready.map_err(|cause| format!("claim {}: {cause}", claim.name))? {
+                unbound = unbound.or(Some(claim));
             }
         }
         Ok(unbound)
@@ -151,7 +154,7 @@ fn progress(action: &VolumeAction, view: &View, made: Option<Version>) -> Progre
                 return Progress::Failed("its volume is gone");
             };
             let is_ours =
-                volume.claim.as_ref().is_some_and(|it| it.uid.as_ref() == Some(claim_uid));
+                volume.facts.claim.as_ref().is_some_and(|it| it.uid.as_ref() == Some(claim_uid));
             match made {
                 _ if claim.volume.as_ref().is_some_and(|held| held != name) => {
                     Progress::Failed("it has found another volume")
@@ -179,6 +182,19 @@ fn progress(action: &VolumeAction, view: &View, made: Option<Version>) -> Progre
                 _ => Progress::Failed("its volume has changed, or gone to another claim"),
             }
         }
+    }
+}
+
+/// Whether a bound claim's volume is in view. Its provisioner may have made it in the wrong place.
+fn has_arrived(claim: &Key, node: &Name, view: &View) -> Result<bool, &'static str> {
+    let volume = view.claims.get(claim).and_then(|claim| view.volumes.get(claim.volume.as_ref()?));
+    let Some((volume, Node { labels, .. })) = volume.zip(view.nodes.get(node)) else {
+        return Ok(false);
+    };
+    if volume.facts.reaches(node, labels) {
+        Ok(true)
+    } else {
+        Err("the node cannot reach its volume")
     }
 }
 
@@ -251,7 +267,8 @@ mod tests {
         ] {
             let mut view = claim(1, None, bound_to);
             let holder = holder.map(|uid: &str| ClaimRef { key: key(), uid: Some(uid.into()) });
-            view.volumes.insert("v".into(), Volume { version, claim: holder });
+            let facts = Box::new(fairq_engine::Volume { claim: holder, ..Default::default() });
+            view.volumes.insert("v".into(), Volume { version, facts });
             assert_eq!(stage(&action, &view, made), expected, "{version} {bound_to:?} {made:?}");
         }
     }

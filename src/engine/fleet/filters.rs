@@ -29,12 +29,12 @@ impl Filter {
             Self::Labels(labels) => {
                 labels.iter().all(|(key, value)| node.labels.get(key) == Some(value)).into()
             }
-            Self::Affinity(terms) => any_matches(terms, name, node).into(),
+            Self::Affinity(terms) => any_matches(terms, name, &node.labels).into(),
             Self::Tolerations(tolerations) => (untolerated(tolerations, false) == 0).into(),
             Self::SoftTaints(tolerations) => untolerated(tolerations, true),
             Self::Preferences(terms) => terms
                 .iter()
-                .filter(|preferred| matches(&preferred.term, name, node))
+                .filter(|preferred| matches(&preferred.term, name, &node.labels))
                 .map(|preferred| super::weight(preferred).max(0) as u32)
                 .sum(),
         }
@@ -53,11 +53,11 @@ pub(super) fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
     })
 }
 
-pub(super) fn any_matches(terms: &[NodeTerm], name: &Name, node: &Node) -> bool {
-    terms.iter().any(|term| matches(term, name, node))
+pub(super) fn any_matches(terms: &[NodeTerm], name: &Name, labels: &Labels) -> bool {
+    terms.iter().any(|term| matches(term, name, labels))
 }
 
-fn matches(term: &NodeTerm, name: &Name, node: &Node) -> bool {
+fn matches(term: &NodeTerm, name: &Name, labels: &Labels) -> bool {
     let names = |field: &Requirement| {
         field.key == NodeTerm::NAME_FIELD
             && matches!(field.operator, Operator::In | Operator::NotIn)
@@ -66,7 +66,7 @@ fn matches(term: &NodeTerm, name: &Name, node: &Node) -> bool {
     };
     !(term.labels.0.is_empty() && term.fields.is_empty())
         && term.fields.iter().all(names)
-        && term.labels.matches(&node.labels)
+        && term.labels.matches(labels)
         && term.labels.0.iter().all(parses)
 }
 

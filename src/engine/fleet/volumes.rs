@@ -118,7 +118,8 @@ impl<'a> Needs<'a> {
             return Ok(());
         };
         for &(claim, volume) in &self.bound {
-            reaches(volume, name, node).map_err(|trouble| Obstacle::Claim(claim, trouble))?;
+            reaches(volume, name, &node.labels)
+                .map_err(|trouble| Obstacle::Claim(claim, trouble))?;
         }
         self.choose(id)?;
         require(self.within_limits(id, name), Obstacle::AttachLimit)
@@ -163,13 +164,13 @@ impl<'a> Needs<'a> {
             _ => None,
         });
         if let Some(id) = promised {
-            reaches(self.storage.volume(id).ok_or(Trouble::VolumeMissing)?, name, node)?;
+            reaches(self.storage.volume(id).ok_or(Trouble::VolumeMissing)?, name, &node.labels)?;
             return Ok(Choice::Existing(id));
         }
 
         let usable = |id: VolumeId| {
             self.is_free(id, unbound)
-                && self.storage.volume(id).is_some_and(|volume| reaches(volume, name, node).is_ok())
+                && self.storage.volume(id).is_some_and(|volume| volume.reaches(name, &node.labels))
                 && chosen.iter().all(|(_, choice)| *choice != Choice::Existing(id))
         };
         let recent = entry.recent.as_ref().filter(|_| self.among == Among::Everyone);
@@ -255,20 +256,24 @@ fn suits(volume: &Volume, claim: &Claim) -> bool {
         && volume.attributes_class == claim.attributes_class
 }
 
-fn reaches(volume: &Volume, name: &Name, node: &Node) -> Result<(), Trouble> {
+fn reaches(volume: &Volume, name: &Name, labels: &Labels) -> Result<(), Trouble> {
     let affinity = volume.node_affinity.as_ref();
-    require(affinity.is_none_or(|terms| any_matches(terms, name, node)), Trouble::Affinity)?;
+    require(affinity.is_none_or(|terms| any_matches(terms, name, labels)), Trouble::Affinity)?;
     let in_zone = ZONE_LABELS.iter().all(|(key, newer)| {
         let Some(listed) = volume.labels.get(key) else { return true };
         let mut zones = listed.split("__").map(str::trim);
-        let here = node.labels.get(key).or_else(|| node.labels.get(newer));
+        let here = labels.get(key).or_else(|| labels.get(newer));
         // Kubernetes ignores a list with an empty entry.
         zones.clone().any(str::is_empty) || here.is_some_and(|here| zones.any(|zone| zone == here))
     });
-    require(
-        in_zone || ZONE_LABELS.iter().all(|(key, _)| node.labels.get(key).is_none()),
-        Trouble::Zone,
-    )
+    require(in_zone || ZONE_LABELS.iter().all(|(key, _)| labels.get(key).is_none()), Trouble::Zone)
+}
+
+impl Volume {
+    /// Whether a pod on the node with this name and these labels can use it.
+    pub fn reaches(&self, node: &Name, labels: &Labels) -> bool {
+        reaches(self, node, labels).is_ok()
+    }
 }
 
 impl Storage {
