@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Engine;
 use super::gangs::Absent;
@@ -48,7 +48,8 @@ impl Dirty {
 
     /// Each once, in the order in which they were first marked. A start marks most pods three times.
     fn take_pods(&mut self) -> Vec<PodId> {
-        let (mut pods, mut seen) = (take(&mut self.pods), FxHashSet::default());
+        let mut pods = take(&mut self.pods);
+        let mut seen = FxHashSet::with_capacity_and_hasher(pods.len(), FxBuildHasher);
         pods.retain(|&pod| seen.insert(pod));
         pods
     }
