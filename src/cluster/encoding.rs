@@ -55,8 +55,11 @@ impl Encoding {
                 Page { metadata: metadata.get().into(), items: Box::new(items) }
             }
             Self::Protobuf => {
-                let (metadata, pods) = protobuf::pod_list_as_json(body)?;
-                Page { metadata: metadata.into(), items: Box::new(pods.map(|pod| Ok(pod?.into()))) }
+                let (metadata, items) = protobuf::list_as_json(body)?;
+                Page {
+                    metadata: metadata.into(),
+                    items: Box::new(items.map(|item| Ok(item?.into()))),
+                }
             }
         })
     }

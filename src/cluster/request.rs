@@ -133,7 +133,7 @@ impl Call {
 
     /// A list or a watch, which must be read with [`Self::open`]. `query` has no `?`.
     pub fn read_collection(kind: Kind, namespace: Option<&str>, query: &str) -> Self {
-        let accept = if kind == Kind::Pod { PROTOBUF_OR_JSON } else { JSON };
+        let accept = if matches!(kind, Kind::Pod | Kind::Node) { PROTOBUF_OR_JSON } else { JSON };
         Self { accept, ..Self::get(format!("{}?{query}", collection_path(kind, namespace))) }
     }
 
@@ -287,9 +287,11 @@ mod tests {
     }
 
     #[test]
-    fn pods_are_asked_for_in_protobuf_first() {
-        let call = Call::read_collection(Kind::Pod, None, "");
-        assert_eq!(call.accept.split(',').next(), Some(protobuf::MEDIA_TYPE));
+    fn pods_and_nodes_are_asked_for_in_protobuf_first() {
+        for kind in [Kind::Pod, Kind::Node] {
+            let call = Call::read_collection(kind, None, "");
+            assert_eq!(call.accept.split(',').next(), Some(protobuf::MEDIA_TYPE));
+        }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Pods arrive as protobuf, and must read just as their JSON does.
+//! Pods and nodes arrive as protobuf, and must read just as their JSON does.
 
 use fairq::cluster::decode::{Decoded, Kind};
 use fairq::cluster::{ApiError, list};
@@ -104,15 +104,15 @@ fn read(Decoded { resource_version, generation, event, .. }: Decoded) -> Read {
     Read { uid, resource_version, generation, pod }
 }
 
-fn listed(kubeconfig: &std::path::Path) -> Result<Vec<Read>, ApiError> {
+fn listed(kubeconfig: &std::path::Path, kind: Kind) -> Result<Vec<Decoded>, ApiError> {
     let (kubeconfig, options) =
         (Kubeconfig::read_from(kubeconfig).must(), KubeConfigOptions::default());
     block_on(async {
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.must();
         config.proxy_url = None;
-        let (client, mut pods) = (config.try_into().must(), Vec::new());
-        list(&client, Kind::Pod, None, "fairq", |pod| pods.push(read(pod))).await?;
-        Ok(pods)
+        let (client, mut objects) = (config.try_into().must(), Vec::new());
+        list(&client, kind, None, "fairq", |object| objects.push(object)).await?;
+        Ok(objects)
     })
 }
 
@@ -131,7 +131,8 @@ fn a_pod_reads_the_same_in_protobuf_as_in_json() {
     let agreed = || {
         let json = c.get(&path).to_string();
         let pod = read(Kind::Pod.decode(&json, "fairq").must());
-        assert_eq!(listed(&c.plane().kubeconfig()).must(), std::slice::from_ref(&pod));
+        let pods = listed(&c.plane().kubeconfig(), Kind::Pod).must();
+        assert_eq!(Vec::from_iter(pods.into_iter().map(read)), std::slice::from_ref(&pod));
         pod.pod
     };
     let mut last = agreed();
@@ -145,11 +146,38 @@ fn a_pod_reads_the_same_in_protobuf_as_in_json() {
 }
 
 #[test]
+fn a_node_reads_the_same_in_protobuf_as_in_json() {
+    let c = Cluster::new();
+    c.create(
+        NODES,
+        r#"
+metadata: {name: full, labels: {a: b, empty: ""}}
+spec:
+  unschedulable: true
+  taints: [{key: a, value: b, effect: NoExecute}, {key: c, effect: PreferNoSchedule}]
+status:
+  capacity: {cpu: "9"}
+  allocatable: {cpu: 1500m, memory: 2Gi, example.com/gpu: "1"}
+  conditions: [{type: DiskPressure, status: "False"}, {type: Ready, status: "True"}]
+"#,
+    );
+    let node = |Decoded { event, .. }| match event {
+        Event::Node(name, Some(node)) => (name, node),
+        other => panic!("{other:?}"),
+    };
+    let json = c.get(&format!("{NODES}/full")).to_string();
+    let expected = node(Kind::Node.decode(&json, "fairq").must());
+    assert!(expected.1.ready && expected.1.cordoned);
+    let nodes = listed(&c.plane().kubeconfig(), Kind::Node).must();
+    assert_eq!(Vec::from_iter(nodes.into_iter().map(node)), [expected]);
+}
+
+#[test]
 fn a_refusal_in_protobuf_keeps_its_words() {
     let c = Cluster::new();
     c.create("/api/v1/namespaces/default/serviceaccounts", "metadata: {name: nobody}");
     let (plane, token) = (c.plane(), c.plane().token("default", "nobody").must());
     let kubeconfig = plane.write_kubeconfig("nobody", &plane.url(), &token, "default").must();
-    let error = listed(&kubeconfig).unwrap_err();
+    let error = listed(&kubeconfig, Kind::Pod).unwrap_err();
     assert!(error.is_forbidden() && error.to_string().starts_with("pods is forbidden"), "{error}");
 }

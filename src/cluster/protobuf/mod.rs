@@ -1,4 +1,4 @@
-//! Pods and bindings travel as protobuf, which costs the API server far less than JSON.
+//! Pods, nodes and bindings travel as protobuf, which costs the API server far less than JSON.
 //!
 //! What arrives becomes the JSON of the fields that fairq reads, so that there is still one decoder.
 
@@ -18,7 +18,7 @@ pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 /// Begins an envelope: a message that holds an object's kind, and then the object.
 const MAGIC: &[u8] = b"k8s\0";
 
-/// A pod or a Status, in its envelope.
+/// A pod, a node or a Status, in its envelope.
 pub fn object_as_json(envelope: &[u8]) -> serde_json::Result<String> {
     as_json(&Shape::Envelope, envelope)
 }
@@ -27,24 +27,34 @@ pub fn watch_event_as_json(event: &[u8]) -> serde_json::Result<String> {
     as_json(&schema::WATCH_EVENT, event)
 }
 
-/// The list's metadata, and its pods. Each is turned when it is reached, since text can grow sixfold.
-pub fn pod_list_as_json(
+/// The list's metadata, and its items. Each is turned when it is reached, since text can grow sixfold.
+pub fn list_as_json(
     envelope: &[u8],
 ) -> serde_json::Result<(String, impl Iterator<Item = serde_json::Result<String>>)> {
-    let (metadata, pods) = split_pod_list(envelope).map_err(serde::de::Error::custom)?;
-    let pods = pods.into_iter().map(|pod| as_json(&schema::POD, pod));
-    Ok((as_json(&schema::LIST_METADATA, metadata)?, pods))
+    let list = List::open(envelope).map_err(serde::de::Error::custom)?;
+    let items = list.items.into_iter().map(|item| as_json(list.shape, item));
+    Ok((as_json(&schema::LIST_METADATA, list.metadata)?, items))
 }
 
-fn split_pod_list(envelope: &[u8]) -> Result<(&[u8], Vec<&[u8]>), Malformed> {
-    let (b"PodList", mut list) = open_envelope(envelope)? else { return Err(Malformed) };
-    let (metadata, mut pods) = (find(list, 1)?.bytes()?, Vec::new());
-    while !list.is_empty() {
-        if let (2, pod) = take_field(&mut list)? {
-            pods.push(pod.bytes()?);
+struct List<'a> {
+    metadata: &'a [u8],
+    /// Of each item.
+    shape: &'static Shape,
+    items: Vec<&'a [u8]>,
+}
+
+impl<'a> List<'a> {
+    fn open(envelope: &'a [u8]) -> Result<Self, Malformed> {
+        let (kind, mut fields) = open_envelope(envelope)?;
+        let shape = kind.strip_suffix(b"List").and_then(schema::of_kind).ok_or(Malformed)?;
+        let (metadata, mut items) = (find(fields, 1)?.bytes()?, Vec::new());
+        while !fields.is_empty() {
+            if let (2, item) = take_field(&mut fields)? {
+                items.push(item.bytes()?);
+            }
         }
+        Ok(Self { metadata, shape, items })
     }
-    Ok((metadata, pods))
 }
 
 fn as_json(shape: &Shape, bytes: &[u8]) -> serde_json::Result<String> {

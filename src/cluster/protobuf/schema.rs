@@ -26,6 +26,7 @@ pub type Field = (u64, &'static str, Shape);
 pub fn of_kind(kind: &[u8]) -> Option<&'static Shape> {
     match kind {
         b"Pod" => Some(&POD),
+        b"Node" => Some(&NODE),
         b"Status" => Some(&STATUS),
         _ => None,
     }
@@ -40,6 +41,19 @@ const STATUS: Shape = Message(&[
 ]);
 
 pub const LIST_METADATA: Shape = Message(&[(2, "resourceVersion", Text), (3, "continue", Text)]);
+
+pub const NODE: Shape =
+    Message(&[(1, "metadata", METADATA), (2, "spec", NODE_SPEC), (3, "status", NODE_STATUS)]);
+
+const NODE_SPEC: Shape = Message(&[
+    (4, "unschedulable", Flag),
+    (5, "taints", List(&Message(&[(1, "key", Text), (2, "value", Text), (3, "effect", Text)]))),
+]);
+
+const NODE_STATUS: Shape = Message(&[
+    (2, "allocatable", QUANTITIES),
+    (4, "conditions", List(&Message(&[(1, "type", Text), (2, "status", Text)]))),
+]);
 
 pub const POD: Shape =
     Message(&[(1, "metadata", METADATA), (2, "spec", SPEC), (3, "status", POD_STATUS)]);

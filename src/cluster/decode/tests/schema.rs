@@ -1,14 +1,15 @@
-//! A field that the protobuf schema lacks would read as unset in every pod.
+//! A field that the protobuf schema lacks would read as unset in every object.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
-use serde::de::{IntoDeserializer, Visitor};
-use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
+use serde::de::{DeserializeOwned, IntoDeserializer, Visitor};
+use serde::{Deserializer, forward_to_deserialize_any};
 
+use crate::cluster::decode::objects::Node;
 use crate::cluster::decode::pod::Pod;
-use crate::cluster::protobuf::schema::{Field, POD, Shape};
+use crate::cluster::protobuf::schema::{Field, NODE, POD, Shape};
 
 /// Each as `Struct.field`.
 #[derive(Default)]
@@ -94,11 +95,21 @@ impl IntoDeserializer<'_> for Probe<'_> {
     }
 }
 
+/// The fields that are only read, or only sent.
+fn unmatched<T: DeserializeOwned>(shape: &'static Shape) -> Vec<String> {
+    let names = RefCell::default();
+    T::deserialize(Probe(shape, &names)).unwrap();
+    let Names { read, sent } = names.into_inner();
+    read.symmetric_difference(&sent).cloned().collect()
+}
+
 #[test]
 fn the_protobuf_schema_has_just_the_fields_of_a_pod_that_are_read() {
-    let names = RefCell::default();
-    Pod::deserialize(Probe(&POD, &names)).unwrap();
-    let Names { read, sent } = names.into_inner();
     // Only a PersistentVolume has a handle.
-    assert_eq!(Vec::from_iter(read.symmetric_difference(&sent)), ["Target.volumeHandle"]);
+    assert_eq!(unmatched::<Pod>(&POD), ["Target.volumeHandle"]);
+}
+
+#[test]
+fn the_protobuf_schema_has_just_the_fields_of_a_node_that_are_read() {
+    assert_eq!(unmatched::<Node>(&NODE), [""; 0]);
 }
