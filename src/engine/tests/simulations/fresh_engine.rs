@@ -17,7 +17,9 @@ pub fn compare(scenario: &Scenario, world: &World) -> Verdict {
         return Ok(());
     }
     // Until it has a running pod, whether an application is admitted depends on what came before.
-    let same_demand = phases(old) == phases(new) && !age_is_unknown(scenario, world);
+    let same_demand = phases(old) == phases(new)
+        && !age_is_unknown(scenario, world)
+        && !arrival_is_unknown(scenario, world);
     let (old, new) = (accounts(old, same_demand), accounts(new, same_demand));
     let differing = old.iter().zip(&new).find(|(old, new)| old != new);
     require!(old == new, "a fresh engine has the same accounts", "old and new are {differing:?}");
@@ -41,10 +43,7 @@ fn held_room_is_unknown(scenario: &Scenario, world: &World, old: &Engine, new: &
 
 /// An application's age goes with its first pods. It decides who is served under `minPercent` and under a cap.
 fn age_is_unknown(scenario: &Scenario, world: &World) -> bool {
-    let goes_by_age = |team: &Team| {
-        team.min_percent.is_some()
-            || [&team.max, &team.special_max, &team.user_max].iter().any(|cap| !cap.is_empty())
-    };
+    let goes_by_age = |team: &Team| team.min_percent.is_some() || has_cap(team);
     let has_lost_its_age = |job: &Job| {
         let own =
             world.pods().map(|(_, pod)| pod).filter(|pod| scenario.job_of(pod).name == job.name);
@@ -55,6 +54,25 @@ fn age_is_unknown(scenario: &Scenario, world: &World) -> bool {
         .jobs
         .iter()
         .any(|job| scenario.path(&job.queue).any(goes_by_age) && has_lost_its_age(job))
+}
+
+/// Pods of one age go by arrival, and after a restart by name. Under a cap, that decides which are demand.
+fn arrival_is_unknown(scenario: &Scenario, world: &World) -> bool {
+    let arrival = |pod: &Pod| pod.key.name.rsplit('-').next().unwrap().parse::<u64>().unwrap();
+    let waiting = || world.pods().map(|(_, pod)| pod).filter(|pod| pod.node.is_none());
+    let change_places = |a: &Pod, b: &Pod| {
+        a.created == b.created
+            && a.requests != b.requests
+            && (a.key < b.key && arrival(a) > arrival(b))
+            && scenario.job_of(a).name == scenario.job_of(b).name
+    };
+    waiting()
+        .filter(|pod| scenario.path(&scenario.job_of(pod).queue).any(has_cap))
+        .any(|a| waiting().any(|b| change_places(a, b)))
+}
+
+fn has_cap(team: &Team) -> bool {
+    [&team.max, &team.special_max, &team.user_max].iter().any(|cap| !cap.is_empty())
 }
 
 fn phases(engine: &Engine) -> Vec<(Key, ApplicationPhase)> {
