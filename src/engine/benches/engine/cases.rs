@@ -4,16 +4,15 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use fairq_engine::world::{Call, Life, Work, World};
+use fairq_engine::world::{Life, Work, World};
 use fairq_engine::*;
 use nix::sys::resource::UsageWho::{RUSAGE_CHILDREN, RUSAGE_SELF};
 
-use crate::cluster::{self, NODES, PODS, PODS_AN_APPLICATION};
+use crate::backlog::PLAIN;
+use crate::cluster::{self, NAMESPACES, NODES, PODS, PODS_AN_APPLICATION};
 use crate::meter::{Metered, cpu_time, peak_memory, timed};
 use crate::{Outcome, Row};
 
-/// Events are made, and bindings asked for, this many at a time.
-const BATCH: usize = 500;
 const MIB: f64 = (1 << 20) as f64;
 
 fn milliseconds(time: Duration) -> String {
@@ -28,62 +27,19 @@ fn rates(measure: &str, metered: &Metered) -> Vec<Row> {
     ]
 }
 
-fn apply_all(metered: &mut Metered, events: impl Iterator<Item = Event>, now: Time) -> Outcome<()> {
-    let mut calls = events.map(|event| Call::Apply(event, now)).peekable();
-    while calls.peek().is_some() {
-        metered.make(calls.by_ref().take(BATCH).collect())?;
-    }
-    Ok(())
-}
-
-/// Binds a backlog that fills nine tenths of the cluster. Nothing but the engine keeps the pods.
-fn bind_backlog(scale: usize) -> Outcome<Metered> {
-    let mut metered = Metered::new(Engine::new(Config::default()));
-    let mut now = Time(0);
-    let pods = (0..PODS * scale)
-        .map(|index| Event::Pod(cluster::uid(index), Some(Box::new(cluster::pod(index)))));
-    apply_all(&mut metered, cluster::objects(NODES * scale, 64).chain(pods), now)?;
-    loop {
-        let decisions = metered.make(vec![Call::Step(now, BATCH)])?;
-        let has_more = metered.engine.has_more_to_bind();
-        // As fast as the target: 100,000 a second.
-        now = now + Duration::from_micros(10 * BATCH as u64);
-        let echoes = decisions.into_iter().filter_map(|decision| {
-            let Decision::Bind(Binding { pod, node, stamp, .. }) = decision else { return None };
-            let bound = Pod {
-                annotations: stamp.annotations().into_iter().collect(),
-                node: Some(node),
-                phase: Phase::Running,
-                started: Some(now),
-                ..cluster::pod(cluster::index_of(&pod.uid)?)
-            };
-            Some(Event::Pod(pod.uid, Some(Box::new(bound))))
-        });
-        apply_all(&mut metered, echoes, now)?;
-        if !has_more {
-            break;
-        }
-    }
-    // A few pods may be over their queue's cap.
-    if metered.bindings < PODS * scale * 99 / 100 {
-        return Err(format!("only {} of {} pods were bound", metered.bindings, PODS * scale).into());
-    }
-    Ok(metered)
-}
-
 pub fn backlog() -> Outcome<Vec<Row>> {
-    Ok(rates("placements from a backlog of 150,000, 5,000 nodes, 1,000 queues", &bind_backlog(1)?))
+    Ok(rates("placements from a backlog of 150,000, 5,000 nodes, 1,000 queues", &PLAIN.bind(1)?))
 }
 
 pub fn memory() -> Outcome<Vec<Row>> {
-    bind_backlog(1)?.engine.observe(Time(60_000));
+    PLAIN.bind(1)?.engine.observe(Time(60_000));
     let peak = format!("{:.0} MiB", peak_memory(RUSAGE_SELF)? / MIB);
     Ok(vec![("peak resident memory, 150,000 pods on 5,000 nodes".into(), peak, "250 MiB")])
 }
 
 pub fn scale() -> Outcome<Vec<Row>> {
     let per_pod = |scale| -> Outcome<[f64; 2]> {
-        let time = bind_backlog(scale)?.total().as_secs_f64() * 1e6;
+        let time = PLAIN.bind(scale)?.total().as_secs_f64() * 1e6;
         Ok([time, peak_memory(RUSAGE_SELF)?].map(|figure| figure / (PODS * scale) as f64))
     };
     let (small, large) = (per_pod(1)?, per_pod(10)?);
@@ -206,8 +162,9 @@ pub fn preemption() -> Outcome<Vec<Row>> {
     template.labels = [(labels::QUEUE, "newcomer")].into_iter().collect();
     template.requests = vec![("cpu".into(), 2000), ("memory".into(), 4 << 30)];
 
-    let plan = |template: Pod| -> Outcome<String> {
+    let plan = |template: Pod, budgets: usize| -> Outcome<String> {
         let mut world = world.clone();
+        (0..budgets).for_each(|namespace| world.apply(cluster::budget(namespace)));
         world.submit([Work::new(template, NEWCOMERS, Life::default())]);
         world.run_for(Duration::from_secs(4));
         let mut metered = Metered::new(world.engine().clone());
@@ -224,8 +181,13 @@ pub fn preemption() -> Outcome<Vec<Row>> {
     let annotations = [(labels::MIN_MEMBERS, NEWCOMERS.to_string())].into_iter().collect();
     let gang = Pod { annotations, ..template.clone() };
     Ok(vec![
-        ("planning room for 1,000 pods on 5,000 full nodes".into(), plan(template)?, "100 ms"),
-        ("the same, for one gang".into(), plan(gang)?, "100 ms"),
+        (
+            "planning room for 1,000 pods on 5,000 full nodes".into(),
+            plan(template.clone(), 0)?,
+            "100 ms",
+        ),
+        ("the same, for one gang".into(), plan(gang, 0)?, "100 ms"),
+        ("single pods, where every pod is under a budget".into(), plan(template, NAMESPACES)?, ""),
     ])
 }
 

@@ -9,11 +9,14 @@ use smol_str::format_smolstr as name;
 pub const NODES: usize = 5_000;
 pub const PODS: usize = 150_000;
 pub const PODS_AN_APPLICATION: usize = 15;
+pub const HOST: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const ZONES: [&str; 3] = ["eu-west-1a", "eu-west-1b", "eu-west-1c"];
 
 const DEPARTMENTS: usize = 10;
 const TEAMS: usize = 90;
 const LEAVES: usize = 900;
-const NAMESPACES: usize = 3 * LEAVES;
+pub const NAMESPACES: usize = 3 * LEAVES;
 const GIB: Amount = 1 << 30;
 
 /// Millicores and GiB. An application's pods have one of these sizes, about 1.9 cores on average.
@@ -26,7 +29,7 @@ pub fn scramble(number: usize) -> usize {
     ((mixed ^ (mixed >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as usize
 }
 
-fn labelled<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
+pub fn labelled<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
     pairs.into_iter().collect()
 }
 
@@ -51,16 +54,20 @@ fn child(name: Name, parent: Name, index: usize, siblings_and_cousins: usize) ->
     queue(name, QueueSpec { parent: Some(parent), terms, ..QueueSpec::default() })
 }
 
-fn node(index: usize, cores: Amount) -> Event {
+pub fn node_name(index: usize) -> Name {
     let [_, a, b, c] = (index as u32).to_be_bytes();
-    let name = name!("ip-10-{a}-{b}-{c}.eu-west-1.compute.internal");
+    name!("ip-10-{a}-{b}-{c}.eu-west-1.compute.internal")
+}
+
+fn node(index: usize, cores: Amount) -> Event {
+    let name = node_name(index);
     let labels = labelled([
         ("kubernetes.io/arch", "amd64"),
-        ("kubernetes.io/hostname", &name),
+        (HOST, &name),
         ("kubernetes.io/os", "linux"),
         ("node.kubernetes.io/instance-type", "m7i.16xlarge"),
         ("topology.kubernetes.io/region", "eu-west-1"),
-        ("topology.kubernetes.io/zone", ["eu-west-1a", "eu-west-1b", "eu-west-1c"][index % 3]),
+        (ZONE, ZONES[index % ZONES.len()]),
     ]);
     let allocatable = vec![
         ("cpu".into(), cores * 1000),
@@ -87,6 +94,13 @@ pub fn objects(nodes: usize, cores: Amount) -> impl Iterator<Item = Event> {
     });
     let nodes = (0..nodes).map(move |index| node(index, cores));
     departments.chain(teams).chain(leaves).chain(namespaces).chain(nodes)
+}
+
+/// Over all of one namespace's pods.
+pub fn budget(namespace: usize) -> Event {
+    let selector = Some((&labelled([("app.kubernetes.io/name", "feature-extraction")])).into());
+    let key = Key::new(name!("tenant-{namespace}"), "budget");
+    Event::Budget(key, Some(Budget { selector, disruptions_allowed: 10 }))
 }
 
 pub fn uid(index: usize) -> Name {

@@ -1,8 +1,10 @@
 //! The engine's benchmarks. `cargo bench -p fairq-engine --bench engine -- [NAME...]` prints a
-//! Markdown table. Times are CPU time, so other work on the machine matters little.
+//! Markdown table. Times are CPU time.
 
+mod backlog;
 mod cases;
 mod cluster;
+mod features;
 mod meter;
 mod placement;
 
@@ -16,11 +18,12 @@ type Row = (String, String, &'static str);
 
 type Case = fn() -> Outcome<Vec<Row>>;
 
-const CASES: [(&str, Case); 9] = [
+const CASES: [(&str, Case); 10] = [
     ("backlog", cases::backlog),
     ("churn", cases::churn),
     ("load", cases::load),
     ("placement", placement::placement),
+    ("features", features::features),
     ("shares", cases::shares),
     ("memory", cases::memory),
     ("scale", cases::scale),

@@ -5,12 +5,10 @@ use std::time::Duration;
 use fairq_engine::fleet::{Fleet, Footprint};
 use fairq_engine::*;
 
-use crate::cluster::{self, NODES, PODS, scramble};
+use crate::cluster::{self, HOST, NODES, PODS, ZONE, scramble};
 use crate::meter::timed;
 use crate::{Outcome, Row};
 
-const HOST: &str = "kubernetes.io/hostname";
-const ZONE: &str = "topology.kubernetes.io/zone";
 const BATCH: usize = 1000;
 
 type Variant = fn(usize, &mut Pod);
