@@ -66,6 +66,13 @@ impl Candidates {
         }
     }
 
+    /// `some` must be among these.
+    pub fn remove(&mut self, some: &Self) {
+        let words = self.words[self.skipped..].iter_mut().skip(some.first - self.first);
+        words.zip(some.window()).for_each(|(word, other)| *word &= !other);
+        self.trim();
+    }
+
     /// Keeps those that are `exempt` or pass the test. Returns how many were tested.
     pub fn test(&mut self, exempt: &NodeSet, mut passes: impl FnMut(NodeId) -> bool) -> usize {
         let mut tested = 0;

@@ -9,12 +9,12 @@ use super::pods::Class;
 use super::profile::Compiled;
 use super::sets::NodeSet;
 use super::{Among, Fleet};
-use crate::NodeId;
 
 type Weights<'a> = SmallVec<(i64, &'a NodeSet), 8>;
 
 impl Fleet {
-    pub(super) fn best(&mut self, class: Id<Class>, mut nodes: Candidates) -> Option<NodeId> {
+    /// Those that no other is preferred to.
+    pub(super) fn best(&mut self, class: Id<Class>, mut nodes: Candidates) -> Candidates {
         if !nodes.is_decided() {
             let class = self.classes.key(class);
             let compiled = &self.profiles[class.profile];
@@ -26,7 +26,7 @@ impl Fleet {
             self.prefer_spread(compiled, &mut nodes);
             self.nodes.packer.choose(&mut nodes, &class.requests);
         }
-        nodes.iter().next()
+        nodes
     }
 
     /// Adds up the weights for nodes and for pods, the pod's own and those of the pods already there.

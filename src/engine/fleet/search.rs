@@ -15,6 +15,9 @@ use crate::*;
 /// Past this many nodes that gained room, a new search is as quick as a look at each.
 const RELIEVED: usize = 32;
 
+/// If a pod's volumes rule out this many tiers of the best nodes, few will do, and it is quicker to check all.
+const TIERS_IN_TURN: usize = 64;
+
 #[derive(Clone)]
 pub(super) struct History {
     /// Counts the changes that could bear on any answer: to nodes, namespaces and daemons.
@@ -167,16 +170,21 @@ impl Fleet {
         let mut nodes = self.nodes_of(pools);
         self.sift(class, Among::Everyone, &mut nodes, &mut ());
         if self.needs(class, Among::Everyone).ok()?.is_empty() {
-            return self.best(class, nodes);
+            return self.best(class, nodes).iter().next();
         }
-        // Volumes are checked node by node, so the others are spared if the best will do.
-        let best = self.best(class, nodes.clone())?;
+        // Volumes are checked node by node, so the best go first, and one that will do spares the rest.
+        for _ in 0..TIERS_IN_TURN {
+            let tier = self.best(class, nodes.clone());
+            let needs = self.needs(class, Among::Everyone).ok()?;
+            let found = tier.iter().find(|&node| needs.check(node).is_ok());
+            if found.is_some() || tier.is_empty() {
+                return found;
+            }
+            nodes.remove(&tier);
+        }
         let needs = self.needs(class, Among::Everyone).ok()?;
-        if needs.check(best).is_ok() {
-            return Some(best);
-        }
         nodes.test(NodeSet::EMPTY, |node| needs.check(node).is_ok());
-        self.best(class, nodes)
+        self.best(class, nodes).iter().next()
     }
 
     /// The pools of the class's last miss, if they include these and nothing since can have helped.

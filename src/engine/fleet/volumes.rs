@@ -118,7 +118,7 @@ impl<'a> Needs<'a> {
             return Ok(());
         };
         for &(claim, volume) in &self.bound {
-            reaches(volume, name, &node.labels)
+            check_reach(volume, name, &node.labels)
                 .map_err(|trouble| Obstacle::Claim(claim, trouble))?;
         }
         self.choose(id)?;
@@ -164,7 +164,11 @@ impl<'a> Needs<'a> {
             _ => None,
         });
         if let Some(id) = promised {
-            reaches(self.storage.volume(id).ok_or(Trouble::VolumeMissing)?, name, &node.labels)?;
+            check_reach(
+                self.storage.volume(id).ok_or(Trouble::VolumeMissing)?,
+                name,
+                &node.labels,
+            )?;
             return Ok(Choice::Existing(id));
         }
 
@@ -256,7 +260,7 @@ fn suits(volume: &Volume, claim: &Claim) -> bool {
         && volume.attributes_class == claim.attributes_class
 }
 
-fn reaches(volume: &Volume, name: &Name, labels: &Labels) -> Result<(), Trouble> {
+fn check_reach(volume: &Volume, name: &Name, labels: &Labels) -> Result<(), Trouble> {
     let affinity = volume.node_affinity.as_ref();
     require(affinity.is_none_or(|terms| any_matches(terms, name, labels)), Trouble::Affinity)?;
     let in_zone = ZONE_LABELS.iter().all(|(key, newer)| {
@@ -272,7 +276,7 @@ fn reaches(volume: &Volume, name: &Name, labels: &Labels) -> Result<(), Trouble>
 impl Volume {
     /// Whether a pod on the node with this name and these labels can use it.
     pub fn reaches(&self, node: &Name, labels: &Labels) -> bool {
-        reaches(self, node, labels).is_ok()
+        check_reach(self, node, labels).is_ok()
     }
 }
 

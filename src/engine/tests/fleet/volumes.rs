@@ -139,6 +139,21 @@ fn a_bound_volume_ties_a_pod_by_affinity_and_by_zone() {
 }
 
 #[test]
+fn a_pod_gets_the_best_node_that_its_volume_reaches_however_many_are_better() {
+    // Packing prefers fewer cores, so each later pair of nodes is better.
+    let mut bench = Bench::empty(Packing::Pack);
+    (0..300).for_each(|node| bench.add_node("", size(200 - node / 2, 0, 110)));
+    bench.claim("c", bound("v"));
+    let pod = bench.add(claiming(&["c"]));
+    for best in 0..300 {
+        let terms = [0, best / 3, best].map(|node| node_term(&format!("{HOST}=n{node}")));
+        bench.volume("v", Volume { node_affinity: Some(terms.into()), ..Volume::default() });
+        let expected = if best < 2 { 0 } else { best };
+        assert_eq!(bench.fleet.find(pod, PoolSet::ALL), Some(NodeId(expected)));
+    }
+}
+
+#[test]
 fn only_a_volume_that_suits_the_claim_in_every_way_is_chosen() {
     let mut bench = Bench::with_storage();
     let access = AccessModes { read_write_once: true, ..AccessModes::default() };
