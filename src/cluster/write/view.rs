@@ -33,6 +33,7 @@ pub struct Claim {
     pub version: Version,
     pub volume: Option<Name>,
     pub bind_completed: bool,
+    pub lost: bool,
     pub selected_node: Option<Name>,
 }
 
@@ -66,6 +67,7 @@ impl View {
                     version,
                     volume: claim.volume.clone(),
                     bind_completed: claim.bind_completed,
+                    lost: claim.lost,
                     selected_node: claim.selected_node.clone(),
                 });
                 set(&mut self.claims, key, claim);

@@ -60,7 +60,7 @@ impl Writer {
                     _ => {}
                 }
             }
-            let Some(claim) = self.first_unbound_claim(bindings, &made)? else { return Ok(()) };
+            let Some(claim) = self.first_unready_claim(bindings, &made)? else { return Ok(()) };
             if started.elapsed() > LONGEST_WAIT {
                 return Err(format!("claim {} has no volume after ten minutes", claim.name));
             }
@@ -69,7 +69,7 @@ impl Writer {
         }
     }
 
-    fn first_unbound_claim<'a>(
+    fn first_unready_claim<'a>(
         &self,
         bindings: &'a [Binding],
         made: &[Version],
@@ -78,7 +78,7 @@ impl Writer {
         if let Some(gone) = bindings.iter().find(|it| !view.waiting.contains_key(&it.pod.uid)) {
             return Err(format!("pod {} no longer waits", gone.pod.key.name));
         }
-        let mut unbound = None;
+        let mut unready = None;
         let actions =
             bindings.iter().flat_map(|it| it.volumes.iter().map(|action| (action, &it.node)));
         for ((action, node), &made) in actions.zip(made) {
@@ -89,10 +89,10 @@ impl Writer {
                 Progress::Write(_) | Progress::Made(_) => Ok(false),
             };
             if !is_ready.map_err(|cause| format!("claim {}: {cause}", claim.name))? {
-                unbound = unbound.or(Some(claim));
+                unready = unready.or(Some(claim));
             }
         }
-        Ok(unbound)
+        Ok(unready)
     }
 
     /// Each write has a version as its precondition, so repeating one that was unclear is safe.
@@ -131,6 +131,9 @@ fn progress(action: &VolumeAction, view: &View, made: Option<Version>) -> Progre
     let Some(claim) = view.claims.get(key).filter(|claim| claim.uid == *claim_uid) else {
         return Progress::Failed("it is gone");
     };
+    if claim.lost {
+        return Progress::Failed("its volume is gone");
+    }
     let is_bound = claim.volume.is_some() && claim.bind_completed;
     match action {
         VolumeAction::Provision { node, .. } => match (&claim.selected_node, made) {
@@ -185,7 +188,7 @@ fn progress(action: &VolumeAction, view: &View, made: Option<Version>) -> Progre
     }
 }
 
-/// Whether a bound claim's volume is in view. Its provisioner may have made it in the wrong place.
+/// Whether a bound claim's volume is in view. It fails if the provisioner has made it out of the node's reach.
 fn has_arrived(claim: &Key, node: &Name, view: &View) -> Result<bool, &'static str> {
     let volume = view.claims.get(claim).and_then(|claim| view.volumes.get(claim.volume.as_ref()?));
     let Some((volume, Node { labels, .. })) = volume.zip(view.nodes.get(node)) else {
@@ -215,6 +218,7 @@ mod tests {
             version,
             volume: volume.map(Into::into),
             bind_completed: volume.is_some(),
+            lost: false,
             selected_node: node.map(Into::into),
         };
         View { claims: [(key(), claim)].into(), ..View::default() }
@@ -245,6 +249,15 @@ mod tests {
         ] {
             assert_eq!(stage(&action, &view, made), expected);
         }
+    }
+
+    #[test]
+    fn a_claim_that_has_lost_its_new_volume_is_not_waited_for() {
+        let action =
+            VolumeAction::Provision { claim: key(), claim_uid: "u".into(), node: "a".into() };
+        let mut view = claim(3, Some("a"), Some("v"));
+        view.claims.values_mut().for_each(|claim| claim.lost = true);
+        assert_eq!(stage(&action, &view, Some(2)), "failed");
     }
 
     #[test]
