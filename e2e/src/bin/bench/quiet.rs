@@ -95,26 +95,29 @@ pub fn many_queues(backlog: &Backlog, probes: usize) -> Result<String> {
 
     let metrics = Api::plain(&format!("http://127.0.0.1:{port}"));
     let scrape = || metrics.text("/metrics");
+    // A page is served again for a second for each megabyte, and each scrape here must make a new one.
+    let until_stale = Duration::from_micros(scrape()?.len() as u64) + Duration::from_millis(100);
     let probe = |name: &str, first: usize| -> Result<Vec<String>> {
         let times = block_on(latencies(plane.api(), first..first + probes))?;
         Ok(vec![name.to_owned(), percentile(&times, 50), percentile(&times, 100), "–".to_owned()])
     };
     let rows = [
-        timed("Scrape of `/metrics`", scrape)?,
+        timed("Scrape of `/metrics`", until_stale, scrape)?,
         probe("Creation to binding", backlog.pods.len())?,
         while_repeating(Duration::from_millis(100), scrape, || {
             probe("The same, scraped ten times a second", backlog.pods.len() + probes)
         })?,
-        timed("`fairq tree`", || {
+        timed("`fairq tree`", Duration::ZERO, || {
             Output::of(plane.command(fairq_binary()?).arg("tree"))?.success()
         })?,
     ];
     Ok(table(&[&format!("With {} queues", backlog.queues), "Median", "Slowest", "Lines"], &rows))
 }
 
-fn timed(name: &str, action: impl Fn() -> Result<String>) -> Result<Vec<String>> {
+fn timed(name: &str, pause: Duration, action: impl Fn() -> Result<String>) -> Result<Vec<String>> {
     let (mut times, mut lines) = (Vec::new(), 0);
     for _ in 0..11 {
+        std::thread::sleep(pause);
         let start = Instant::now();
         let output = action().context(name.to_owned())?;
         times.push(start.elapsed());
