@@ -133,7 +133,7 @@ impl Call {
 
     /// A list or a watch, which must be read with [`Self::open`]. `query` has no `?`.
     pub fn read_collection(kind: Kind, namespace: Option<&str>, query: &str) -> Self {
-        let accept = if matches!(kind, Kind::Pod | Kind::Node) { PROTOBUF_OR_JSON } else { JSON };
+        let accept = if protobuf::can_read(kind.into()) { PROTOBUF_OR_JSON } else { JSON };
         Self { accept, ..Self::get(format!("{}?{query}", collection_path(kind, namespace))) }
     }
 

@@ -18,6 +18,10 @@ pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 /// Begins an envelope: a message that holds an object's kind, and then the object.
 const MAGIC: &[u8] = b"k8s\0";
 
+pub fn can_read(kind: &str) -> bool {
+    schema::of_kind(kind.as_bytes()).is_some()
+}
+
 /// A pod, a node or a Status, in its envelope.
 pub fn object_as_json(envelope: &[u8]) -> serde_json::Result<String> {
     as_json(&Shape::Envelope, envelope)
